@@ -1,0 +1,82 @@
+"""The images of one run, with the labels that it may and may not see."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.labeling import UNLABELED
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs with their labels (-1 for none) and their ids: a path or a row number."""
+
+    inputs: Tensor
+    labels: Tensor
+    ids: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if len(self.inputs) != len(self.labels):
+            raise InputError(f"there are {len(self.inputs)} images but {len(self.labels)} labels")
+
+    @classmethod
+    def numbered(cls, inputs: Tensor, labels: Tensor) -> "Samples":
+        return cls(inputs, labels, [str(row) for row in range(len(inputs))])
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Tensor) -> "Samples":
+        if torch.equal(rows, torch.arange(len(self))):
+            return self
+        ids = [self.ids[row] for row in rows.tolist()]
+        return Samples(self.inputs[rows], self.labels[rows], ids)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """All the data of a run.
+
+    Attributes:
+        classes: The names, in the order of the labels.
+        train: Its labels are the given ones, with -1 for the pool.
+        truth: The labels of ``train`` before any were hidden. For metrics and nothing else.
+    """
+
+    classes: list[str]
+    train: Samples
+    truth: Tensor | None = None
+    test: Samples | None = None
+    validation: Samples | None = None
+
+    def fingerprint(self) -> str:
+        """Return a digest of all that a run sees, to notice data that changes under it."""
+        digest = hashlib.sha256(repr(self.classes).encode())
+        for samples in filter(None, (self.train, self.test, self.validation)):
+            digest.update(samples.labels.numpy().tobytes())
+            for block in samples.inputs.split(1024):
+                digest.update(block.contiguous().numpy().tobytes())
+        return digest.hexdigest()
+
+
+def class_names(names: Iterable[str]) -> list[str]:
+    """Return the distinct names in the order that people expect: 2 before 10."""
+
+    def natural(name: str) -> tuple[list[object], str]:
+        parts = re.split(r"([0-9]+)", name.casefold())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+    return sorted(set(names) - {""}, key=natural)
+
+
+def encode_labels(names: Sequence[str], classes: Sequence[str]) -> Tensor:
+    """Return each name's index in ``classes``, and -1 for an empty name."""
+    index = {name: label for label, name in enumerate(classes)} | {"": UNLABELED}
+    if unknown := class_names(set(names) - index.keys()):
+        raise InputError(f"the test class {unknown[0]!r} has no labeled training image")
+    return torch.tensor([index[name] for name in names], dtype=torch.long)

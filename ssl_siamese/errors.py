@@ -1,0 +1,45 @@
+"""Errors whose message is all that a user needs, and the argument checks that raise them."""
+
+import math
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """A setting, file or folder that the user has to change."""
+
+
+class TrainingError(RuntimeError):
+    """Training went wrong in a way that would make its labels worthless."""
+
+
+def require_integer(name: str, value: object, at_least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < at_least:
+        raise InputError(f"{name} must be a whole number of {at_least} or more, not {value!r}")
+
+
+def require_number(
+    name: str,
+    value: object,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    below: float | None = None,
+    at_most: float | None = None,
+) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if (
+        math.isfinite(number)
+        and (above is None or number > above)
+        and (at_least is None or number >= at_least)
+        and (below is None or number < below)
+        and (at_most is None or number <= at_most)
+    ):
+        return
+    bounds = {"above": above, "at least": at_least, "below": below, "at most": at_most}
+    wanted = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if at is not None)
+    raise InputError(f"{name} must be a number {wanted}, not {value!r}")
+
+
+def require_choice(name: str, value: object, *choices: object) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")

@@ -1,0 +1,18 @@
+"""Guess labels for the pool, and choose which guesses to trust. Plain tensor code."""
+
+from ssl_siamese.labeling.guess import UNLABELED, Guess, Labeler
+from ssl_siamese.labeling.llgc import LLGC
+from ssl_siamese.labeling.nearest import NearestNeighbor
+from ssl_siamese.labeling.selectors import GrowingShare, Selector, Threshold, TopPercent
+
+__all__ = [
+    "LLGC",
+    "UNLABELED",
+    "GrowingShare",
+    "Guess",
+    "Labeler",
+    "NearestNeighbor",
+    "Selector",
+    "Threshold",
+    "TopPercent",
+]

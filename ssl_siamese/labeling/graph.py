@@ -1,0 +1,73 @@
+"""The affinity graphs that LLGC spreads labels on, each as a function ``x -> W @ x``.
+
+Point ``i`` gives point ``j`` the weight ``exp(-sigma * d_ij² / unit_i²)``, and ``W`` is that matrix
+plus its transpose. ``unit_i`` is the distance from ``i`` to its k-th neighbour, so sigma means the
+same at any scale and density.
+"""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, threshold_
+
+from ssl_siamese.labeling.neighbors import nearest_others
+from ssl_siamese.labeling.search import distance_factors, tiles
+
+Graph = Callable[[Tensor], Tensor]
+
+# Weaker edges are cut: their products turn subnormal, which slows a CPU many times over.
+WEAKEST_EDGE = 1e-12
+
+
+def sparse_graph(points: Tensor, sigma: float, neighbors: int, unit_rank: int) -> Graph:
+    """Join each point to its ``neighbors`` nearest."""
+    squared, indices = nearest_others(points, neighbors)
+    weights = _weights(squared * (-sigma / _squared_units(points, squared, unit_rank))).flatten()
+    targets = indices.flatten().int()
+    starts = torch.arange(0, len(targets), neighbors, device=points.device, dtype=torch.int32)
+
+    by_target = targets.argsort(stable=True)
+    sources, reverse_weights = (by_target // neighbors).int(), weights[by_target]
+    incoming = torch.bincount(targets, minlength=len(points))
+    reverse_starts = (incoming.cumsum(0) - incoming).int()
+
+    def multiply(values: Tensor) -> Tensor:
+        # A weighted embedding bag is a sparse matrix product that every device has.
+        product = embedding_bag(targets, values, starts, mode="sum", per_sample_weights=weights)
+        return product.add_(
+            embedding_bag(
+                sources, values, reverse_starts, mode="sum", per_sample_weights=reverse_weights
+            )
+        )
+
+    return multiply
+
+
+def full_graph(points: Tensor, sigma: float, unit_rank: int) -> Graph:
+    """Join every pair. Each product computes the weights anew, a tile at a time."""
+    squared, _ = nearest_others(points, unit_rank)
+    left, right = distance_factors(points, points)
+    left *= -sigma / _squared_units(points, squared, unit_rank)
+
+    def multiply(values: Tensor) -> Tensor:
+        product = torch.zeros_like(values)
+        for rows, columns in tiles(len(points), len(points), points.device):
+            weights = _weights(left[rows] @ right[columns].T)
+            weights.diagonal(rows.start - columns.start).zero_()
+            product[rows].addmm_(weights, values[columns])
+            product[columns].addmm_(weights.T, values[rows])
+        return product
+
+    return multiply
+
+
+def _squared_units(points: Tensor, squared: Tensor, rank: int) -> Tensor:
+    # Among duplicates the k-th neighbour is at distance 0, or at the rounding error of float32.
+    floor = (1e-5 * points.var(dim=0).sum()).clamp(min=1e-30)
+    return squared[:, rank - 1 : rank].clamp(min=floor)
+
+
+def _weights(exponents: Tensor) -> Tensor:
+    return threshold_(exponents.clamp_(math.log(WEAKEST_EDGE) - 1, 0).exp_(), WEAKEST_EDGE, 0)

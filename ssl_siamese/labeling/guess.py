@@ -1,0 +1,48 @@
+"""What a labeler takes and returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+
+UNLABELED = -1
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A labeler's answer for every row.
+
+    Attributes:
+        labels: ``[n]``. A given label is returned unchanged.
+        confidence: ``[n]``, from 0 to 1: a ranking, not a probability. A given label has 1, and
+            a row that no label reaches has 0.
+        scores: ``[n, classes]``, in the order of the sorted labels. Only class priors need them.
+    """
+
+    labels: Tensor
+    confidence: Tensor
+    scores: Tensor | None = None
+
+
+Labeler = Callable[[Tensor, Tensor], Guess]
+
+
+def checked_inputs(embeddings: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return float32 points, the sorted classes, and each row's index into them (or -1)."""
+    points = torch.as_tensor(embeddings).detach().float()
+    labels = torch.as_tensor(labels, device=points.device).long()
+    if points.ndim != 2 or labels.shape != points.shape[:1]:
+        raise InputError(
+            "expected embeddings [n, dimensions] and labels [n], "
+            f"not {list(points.shape)} and {list(labels.shape)}"
+        )
+    if not points.isfinite().all():
+        raise InputError("the embeddings hold NaN or infinity")
+    labeled = labels != UNLABELED
+    if not labeled.any():
+        raise InputError("no row has a label: all are -1")
+    classes = labels[labeled].unique()
+    return points, classes, torch.where(labeled, torch.searchsorted(classes, labels), UNLABELED)

@@ -1,0 +1,98 @@
+"""Algorithm 2's labeler: learning with local and global consistency (Zhou et al., 2004)."""
+
+import warnings
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from ssl_siamese.errors import require_choice, require_integer, require_number
+from ssl_siamese.labeling.graph import Graph, full_graph, sparse_graph
+from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_inputs
+from ssl_siamese.labeling.nearest import NearestNeighbor
+
+DEFAULT_NEIGHBORS = 15
+TOLERANCE = 1e-4
+MAX_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class LLGC:
+    """Spread labels over a graph: the fixed point of ``F = alpha S F + (1 - alpha) Y``.
+
+    A row's confidence is its best class's share of its scores. A row with no path to a label has
+    confidence 0, and the label that it started with: its nearest label's, or -1.
+
+    Args:
+        alpha: How far labels spread, above 0 and below 1.
+        sigma: Multiplies the squared distance, in units of the distance to the k-th neighbour.
+        neighbors: Edges from each point. ``None`` joins every pair.
+        init: ``Y`` for an unlabeled row: its ``nearest`` label, as in the paper, or ``zeros``.
+    """
+
+    alpha: float = 0.99
+    sigma: float = 1.8
+    neighbors: int | None = DEFAULT_NEIGHBORS
+    init: str = "nearest"
+
+    def __post_init__(self) -> None:
+        require_number("labeler.alpha", self.alpha, above=0, below=1)
+        require_number("labeler.sigma", self.sigma, above=0)
+        if self.neighbors is not None:
+            require_integer("labeler.neighbors", self.neighbors)
+        require_choice("labeler.init", self.init, "nearest", "zeros")
+
+    def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
+        """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
+        points, classes, codes = checked_inputs(embeddings, labels)
+        labeled = codes != UNLABELED
+        start = NearestNeighbor()(points, codes).labels if self.init == "nearest" else codes
+        seeds = one_hot(start + 1, len(classes) + 1)[:, 1:].float()
+        if labeled.all():
+            return Guess(classes[codes], torch.ones_like(points[:, 0]), seeds)
+
+        # One more column spreads from the labeled rows alone, to show which rows they reach.
+        graph = self._graph(points, len(classes))
+        spread = _solve(graph, torch.cat([seeds, labeled[:, None]], dim=1), self.alpha)
+        # Far from every label, what the solver leaves can have either sign.
+        scores = spread[:, :-1].abs()
+        reached = (spread[:, -1] != 0) & (scores.sum(dim=1) > 0)
+        scores = scores / scores.sum(dim=1, keepdim=True)
+        scores = torch.where((reached & ~labeled)[:, None], scores, seeds)
+
+        confidence, best = scores.max(dim=1)
+        guessed = torch.where(confidence > 0, classes[best], UNLABELED)
+        return Guess(guessed, confidence * (reached | labeled), scores)
+
+    def _graph(self, points: Tensor, n_classes: int) -> Graph:
+        neighbors = min(self.neighbors or DEFAULT_NEIGHBORS, len(points) - 1)
+        # In a small pool the k-th neighbour lies in another class, so a nearer one sets the unit.
+        unit_rank = max(1, min(neighbors, len(points) // (4 * n_classes)))
+        if self.neighbors is None:
+            return full_graph(points, self.sigma, unit_rank)
+        return sparse_graph(points, self.sigma, neighbors, unit_rank)
+
+
+def _solve(graph: Graph, seeds: Tensor, alpha: float) -> Tensor:
+    """Solve ``(I - alpha S) F = seeds`` by conjugate gradient, all columns at once."""
+    degree = graph(torch.ones_like(seeds[:, :1]))
+    scale = torch.where(degree > 0, degree.rsqrt(), 0)
+    solution, residual, direction = torch.zeros_like(seeds), seeds.clone(), seeds.clone()
+    error = residual.square().sum(dim=0)
+    goal = TOLERANCE**2 * error
+    reached = 0
+    for _ in range(MAX_STEPS):
+        image = torch.addcmul(direction, scale, graph(scale * direction), value=-alpha)
+        step = error / (direction * image).sum(dim=0).clamp(min=1e-30)
+        solution.addcmul_(direction, step)
+        residual.addcmul_(image, step, value=-1)
+        error, previous_error = residual.square().sum(dim=0), error
+        if (error <= goal).all():
+            # Labels travel one edge a step, so on a long thin graph they may still be on the way.
+            reached, previously_reached = int(solution[:, -1].count_nonzero()), reached
+            if reached in (previously_reached, len(seeds)):
+                return solution
+        direction = torch.addcmul(residual, direction, error / previous_error.clamp(min=1e-30))
+    warnings.warn(f"LLGC has not converged in {MAX_STEPS} steps: lower alpha", stacklevel=3)
+    return solution

@@ -1,0 +1,29 @@
+"""Bend a labeler's scores toward known class proportions."""
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.labeling.guess import Guess
+
+STEPS = 100
+
+
+def match_proportions(guess: Guess, proportions: Tensor) -> Guess:
+    """Rescale each class's scores (Sinkhorn) until the classes' totals are in ``proportions``."""
+    if guess.scores is None:
+        raise InputError("pseudo_labels.class_prior needs a labeler whose result has scores")
+    reached = guess.confidence > 0
+    if not reached.any():
+        return guess
+    scores = guess.scores[reached].clamp(min=1e-12)
+    target = proportions.to(scores) / proportions.sum()
+    for _ in range(STEPS):
+        scores *= target / scores.mean(dim=0)
+        scores /= scores.sum(dim=1, keepdim=True)
+    labels, confidence, all_scores = map(
+        torch.clone, (guess.labels, guess.confidence, guess.scores)
+    )
+    confidence[reached], labels[reached] = scores.max(dim=1)
+    all_scores[reached] = scores
+    return Guess(labels, confidence, all_scores)

@@ -1,0 +1,7 @@
+"""The loss, the networks, and the classifier that a run returns."""
+
+from ssl_siamese.models.classifier import Classifier, load_model
+from ssl_siamese.models.loss import BatchAllTripletLoss
+from ssl_siamese.models.networks import CifarNet, SmallNet
+
+__all__ = ["BatchAllTripletLoss", "CifarNet", "Classifier", "SmallNet", "load_model"]

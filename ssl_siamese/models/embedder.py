@@ -1,0 +1,84 @@
+"""A network together with what comes before and after it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from ssl_siamese.models.networks import Network
+
+
+class Embedder(nn.Module):
+    """Scale the input, run the network, and bring its output to unit length.
+
+    Attributes:
+        bfloat16: Whether the network runs in mixed precision. Its head and all distances do not.
+    """
+
+    offset: Tensor
+    scale: Tensor
+
+    def __init__(self, network: nn.Module, channels: int, unit_length: bool = True) -> None:
+        super().__init__()
+        self.network = network
+        self.unit_length = unit_length
+        self.bfloat16 = False
+        self.register_buffer("offset", torch.zeros(channels))
+        self.register_buffer("scale", torch.full((channels,), 255.0))
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def standardize_for(self, inputs: Tensor) -> None:
+        """Give each channel zero mean, and all together unit variance, in place of 0 to 1."""
+        sample = inputs[:: 1 + len(inputs) // 4096].float().transpose(0, 1).flatten(1).cpu()
+        self.offset.copy_(sample.mean(dim=1))
+        self.scale.fill_(float(sample.var(dim=1, correction=0).mean().sqrt()) or 1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.embedding_and_hidden(inputs)[0]
+
+    def embedding_and_hidden(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the embedding and the features before it, both float32 ``[B, dimensions]``."""
+        by_channel = (-1,) + (1,) * (inputs.ndim - 2)
+        scaled = (inputs - self.offset.view(by_channel)).div_(self.scale.view(by_channel))
+        body, head = self.network, None
+        if isinstance(self.network, Network):
+            body, head = self.network.body, self.network.head
+        # A CUDA graph cannot capture autocast's cache of weights, and one pass has no use for it.
+        with torch.autocast(
+            inputs.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False
+        ):
+            hidden = body(scaled).float()
+        embedding = (hidden if head is None else head(hidden)).flatten(1)
+        return (normalize(embedding, dim=1) if self.unit_length else embedding), hidden.flatten(1)
+
+    @torch.no_grad()
+    def embed(
+        self, inputs: Tensor, rows: Tensor | None = None, hidden: bool = False, exact: bool = False
+    ) -> Tensor:
+        """Embed many inputs in evaluation mode, and leave the mode as it was.
+
+        Args:
+            inputs: ``[n, ...]``, on any device.
+            rows: The inputs to embed, if not all.
+            hidden: Return the hidden features, not the embedding.
+            exact: Use float32, as prediction does.
+        """
+        device = self.offset.device
+        rows = torch.arange(len(inputs)) if rows is None else rows
+        values_a_batch = 1 << 17 if device.type == "cpu" else 1 << 22
+        batch_size = max(8, values_a_batch // inputs.shape[1:].numel())
+        mode = self.training, self.bfloat16
+        self.train(False).bfloat16 = self.bfloat16 and not exact
+        try:
+            result = None
+            for start in range(0, max(1, len(rows)), batch_size):
+                batch = inputs[rows[start : start + batch_size].to(inputs.device)].to(device)
+                output = self.embedding_and_hidden(batch)[hidden]
+                if result is None:
+                    result = output.new_empty(len(rows), output.shape[1])
+                result[start : start + batch_size] = output
+        finally:
+            self.train(mode[0]).bfloat16 = mode[1]
+        assert result is not None
+        return result
