@@ -1,0 +1,9 @@
+_target_: ssl_siamese.data.Augmentation
+rotate: 0
+zoom: 0
+shear: 0
+shift: 0
+flip: false
+contrast: 0
+cutout: 0
+fill: reflection

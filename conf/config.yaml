@@ -1,0 +1,72 @@
+# docs/configuration.md describes every key.
+defaults:
+  - _self_
+  - model: paper
+  - labeler: knn
+  - selector: top_percent
+  - augmentation: none
+  - recipe: standard
+  - dataset: digits
+  - launcher: null
+  - tune: null
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+meta_iterations: ${preset.meta_iterations}
+budget: 1
+
+training:
+  _target_: ssl_siamese.training.Training
+  steps: ${preset.steps}
+  epochs: null
+  first_fit: 1
+  last_fit: 1
+  batch_size: 100
+  given_share: null
+  margin: 0.3
+  softmax_weight: 0
+  learning_rate: 1e-3
+  later_learning_rate: null
+  schedule: constant
+  weight_decay: 0
+  new_weights: false
+  standardize: false
+  unit_length: true
+  precision: auto
+  cuda_graph: false
+
+pseudo_labels:
+  _target_: ssl_siamese.training.PseudoLabels
+  references: labeled
+  max_references: null
+  relabel: false
+  features: embedding
+  components: 48
+  class_prior: null
+
+# Where and how a run is carried out. These may change when it continues.
+data_dir: ${cache_dir:}
+device: auto
+jobs_per_gpu: 1
+save_seconds: 30
+
+# What the groups above read: a data set overwrites those values that differ for it.
+preset:
+  network: ssl_siamese.models.SmallNet
+  percent: 10
+  sigma: 1.8
+  meta_iterations: 25
+  steps: 150
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  # Hydra would write its files before a run can refuse a folder that is not its own.
+  output_subdir: null
+  job:
+    name: ssl-siamese
+    chdir: false

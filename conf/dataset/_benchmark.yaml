@@ -1,0 +1,6 @@
+# @package _global_
+defaults: [_common]
+
+dataset:
+  _target_: ssl_siamese.data.Benchmark
+  data_dir: ${data_dir}

@@ -1,0 +1,8 @@
+# @package _global_
+dataset:
+  path: null
+  n_labeled: all
+  n_train: null
+  n_test: null
+  n_validation: 0
+  imbalance: 1

@@ -1,0 +1,3 @@
+_target_: ssl_siamese.labeling.TopPercent
+percent: ${preset.percent}
+quota: by_class

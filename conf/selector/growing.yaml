@@ -1,0 +1,3 @@
+_target_: ssl_siamese.labeling.GrowingShare
+first: 50
+last: 95

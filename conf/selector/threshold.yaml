@@ -1,0 +1,2 @@
+_target_: ssl_siamese.labeling.Threshold
+confidence: 0.9

@@ -1,0 +1,30 @@
+"""Turn settings into the library's objects, whose constructors check them."""
+
+from typing import Any
+
+from hydra.utils import instantiate
+
+from ssl_siamese.errors import require_integer, require_number
+from ssl_siamese.models.blueprint import Blueprint
+from ssl_siamese.training.recipe import Recipe
+
+
+def build(node: dict[str, Any]) -> Any:
+    return instantiate(node, _convert_="all")
+
+
+def build_recipe(settings: dict[str, Any]) -> Recipe:
+    require_integer("seed", settings["seed"], at_least=0)
+    require_integer("jobs_per_gpu", settings["jobs_per_gpu"])
+    require_number("save_seconds", settings["save_seconds"], at_least=0)
+    arguments = dict(settings["model"])
+    return Recipe(
+        network=Blueprint(arguments.pop("_target_"), arguments),
+        labeler=build(settings["labeler"]),
+        selector=build(settings["selector"]),
+        meta_iterations=settings["meta_iterations"],
+        training=build(settings["training"]),
+        pseudo_labels=build(settings["pseudo_labels"]),
+        augmentation=build(settings["augmentation"]),
+        budget=settings["budget"],
+    )

@@ -1,0 +1,24 @@
+"""``ssl-siamese download``: fetch what a later, offline ``train`` needs."""
+
+from argparse import Namespace
+
+from ssl_siamese.cli.build import build
+from ssl_siamese.cli.config import compose_config, resolved
+from ssl_siamese.cli.overrides import as_override
+from ssl_siamese.cli.sweep import Sweep
+from ssl_siamese.cli.terminal import console
+
+
+def run(options: Namespace) -> int:
+    sweep = Sweep.of([as_override(argument, sweeping=True) for argument in options.overrides])
+    ready = []
+    for overrides in sweep.jobs():
+        config = compose_config(overrides)
+        dataset = resolved(config)["dataset"]
+        if dataset not in ready:
+            _, train, _ = build(dataset).read()
+            place = dataset["path"] or dataset.get("data_dir", "scikit-learn")
+            name = config.hydra.runtime.choices.dataset
+            console.print(f"{name} is ready: {len(train):,} training images in {place}")
+            ready.append(dataset)
+    return 0

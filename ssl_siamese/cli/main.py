@@ -1,0 +1,94 @@
+"""``ssl-siamese COMMAND``. Each command imports what it needs, so that ``--help`` is instant."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+TRAIN_EXAMPLES = """\
+examples:
+  ssl-siamese train
+  ssl-siamese train dataset=mnist labeler=llgc labeler.sigma=3.2
+  ssl-siamese train dataset=mnist labeler=knn,llgc -m seed=0,1,2 launcher=local
+  ssl-siamese train dataset=mnist hydra.run.dir=outputs/mine   (again, to continue it)
+
+groups:
+{groups}
+
+`ssl-siamese train --cfg job --resolve` shows every setting.
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status."""
+    options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    from ssl_siamese.cli.messages import expected_cause
+
+    signal.signal(signal.SIGTERM, _terminate)
+    # As under `python -m`, a `_target_` may name a module in the working directory.
+    sys.path.append(str(Path.cwd()))
+    try:
+        return import_module(f"ssl_siamese.cli.{options.command}").run(options)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except Exception as error:
+        cause = expected_cause(error)
+        if cause is None or os.environ.get("SSL_SIAMESE_TRACEBACK"):
+            raise
+        print(f"error: {cause}", file=sys.stderr)
+        return 1
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise SystemExit(128 + number)  # Unwinding gives the terminal its cursor back.
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="ssl-siamese", description="Label many images from a few labels."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    train = commands.add_parser(
+        "train",
+        help="train once, or sweep with -m",
+        epilog=TRAIN_EXAMPLES.format(groups=_groups()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    train.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="settings to change")
+    train.add_argument("-m", "--multirun", action="store_true", help="sweep over a,b,c values")
+    train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="only show the config")
+    train.add_argument("--resolve", action="store_true", help="with --cfg: fill in references")
+    train.add_argument("--config-dir", type=Path, help="a folder of your own config groups")
+
+    download = commands.add_parser("download", help="fetch data for nodes that are offline")
+    download.add_argument(
+        "overrides", nargs="+", metavar="KEY=VALUE", help="such as dataset=mnist,svhn data_dir=DIR"
+    )
+
+    report = commands.add_parser("report", help="write report.html and summary.csv")
+    report.add_argument("folder", type=Path, metavar="DIR", help="a run's or a sweep's folder")
+
+    if not arguments or arguments[0] not in commands.choices:
+        return parser.parse_args(arguments)
+    # Only a parser with no subcommands can take a flag between positional arguments.
+    options = argparse.Namespace(command=arguments[0])
+    return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:], options)
+
+
+def config_dir() -> Path:
+    """Return ``conf/``: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+
+
+def _groups() -> str:
+    return "\n".join(
+        f"  {group.name:<14}{', '.join(sorted(path.stem for path in group.glob('[!_]*.yaml')))}"
+        for group in sorted(config_dir().iterdir())
+        if group.is_dir()
+    )

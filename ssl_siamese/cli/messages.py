@@ -1,0 +1,48 @@
+"""Turn the errors that users can cause into one line each."""
+
+import re
+
+from hydra.errors import HydraException, InstantiationException, MissingConfigException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from ssl_siamese.errors import InputError, TrainingError
+
+EXTRAS = {
+    "hydra/launcher/joblib": "parallel",
+    "hydra/launcher/submitit_slurm": "slurm",
+    "hydra/launcher/submitit_local": "slurm",
+    "hydra/sweeper/optuna": "tune",
+}
+
+
+def expected_cause(error: BaseException) -> str | None:
+    """Return the line for an error that the user can mend, and ``None`` for a bug."""
+    if isinstance(error, InstantiationException) and isinstance(error.__cause__, InputError):
+        return expected_cause(error.__cause__)
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        return _missing_option(error.missing_cfg_file, list(error.options or []))
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} needs a value"
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}" if error.filename else _one_line(error)
+    if isinstance(error, HydraException | OmegaConfBaseException):
+        return _one_line(re.split(r"\n\s*(?:full_key|See https|Config search)", str(error))[0])
+    if isinstance(error, InputError | TrainingError):
+        return _one_line(error)
+    return None
+
+
+def cause_of(error: BaseException) -> str:
+    return expected_cause(error) or _one_line(f"{type(error).__name__}: {error}")
+
+
+def _missing_option(name: str, options: list[str]) -> str:
+    if extra := EXTRAS.get(name):
+        return f'{name} needs an extra. In the checkout, run: pip install ".[{extra}]"'
+    group, _, option = name.rpartition("/")
+    public = ", ".join(option for option in options if not option.startswith("_"))
+    return f"there is no {group} {option!r}: choose from {public}"
+
+
+def _one_line(text: object) -> str:
+    return " ".join(line.strip() for line in str(text).splitlines() if line.strip())

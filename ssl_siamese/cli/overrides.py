@@ -1,0 +1,43 @@
+"""Make a command line, as people type it, into overrides that Hydra's grammar takes."""
+
+from pathlib import Path
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.sweeps.naming import override_key
+
+PATH_KEYS = {"data_dir", "dataset.path", "dataset.labels", "hydra.run.dir", "hydra.sweep.dir"}
+# Many Hydra programs want a plus before these, so people type one.
+OPTIONAL_GROUPS = {"experiment", "launcher", "tune"}
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def as_override(argument: str, sweeping: bool) -> str:
+    key, equals, value = argument.partition("=")
+    if not equals and not key.startswith("~"):
+        raise InputError(f"expected KEY=VALUE, not {argument!r}. A path with spaces needs quotes")
+    if key.startswith("+") and key[1:] in OPTIONAL_GROUPS:
+        return argument[1:]
+    if override_key(argument) in PATH_KEYS and value != "null" and not _is_quoted(argument):
+        several = sweeping and key.startswith("data") and not Path(value).exists()
+        paths = value.split(",") if several and "${" not in value else [value]
+        return f"{key}={','.join(map(quoted, paths))}"
+    return argument if _parses(argument) or "," in value else f"{key}={quoted(value)}"
+
+
+def _is_quoted(argument: str) -> bool:
+    return argument.partition("=")[2].startswith(("'", '"')) and _parses(argument)
+
+
+def _parses(argument: str) -> bool:
+    try:
+        OverridesParser.create().parse_override(argument)
+    except HydraException:
+        return False
+    return True

@@ -1,0 +1,107 @@
+"""What the terminal shows of a run: its data, one bar, and a line for each meta-iteration."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from ssl_siamese.cli.terminal import console
+from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.labeling import UNLABELED
+from ssl_siamese.training.monitor import Observer
+from ssl_siamese.training.recipe import Recipe
+from ssl_siamese.training.state import Fit, RunState
+
+log = logging.getLogger(__name__)
+
+# Training on an image costs about three times what embedding it does.
+TRAINING_COST = 3
+
+
+def describe_corpus(corpus: Corpus, device: torch.device) -> None:
+    given = corpus.train.labels[corpus.train.labels != UNLABELED]
+    counts = torch.bincount(given, minlength=len(corpus.classes)).tolist()
+    sizes = [f"{len(given):,} labeled", f"{len(corpus.train) - len(given):,} unlabeled"]
+    for name, samples in (("validation", corpus.validation), ("test", corpus.test)):
+        if samples:
+            sizes.append(f"{len(samples):,} {name}")
+    log.info("Images: %s. Device: %s.", ", ".join(sizes), device)
+    labels = (f"{name} ({count:,})" for name, count in zip(corpus.classes, counts, strict=True))
+    log.info("%d classes, with their labels: %s", len(counts), ", ".join(labels))
+
+
+@contextmanager
+def showing_progress(corpus: Corpus, recipe: Recipe, bar: bool) -> Iterator[Observer]:
+    columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"))
+    shown = bar and console.is_terminal
+    with Progress(*columns, console=console, transient=True, disable=not shown) as progress:
+        yield _RunProgress(progress, corpus, recipe)
+
+
+class _RunProgress(Observer):
+    def __init__(self, progress: Progress, corpus: Corpus, recipe: Recipe) -> None:
+        self.progress = progress
+        self.recipe = recipe
+        self.work = _expected_work(corpus, recipe)
+        self.total = sum(map(sum, self.work))
+
+    def run_started(self, state: RunState) -> None:
+        fit = len(state.history)
+        if state.total_steps:
+            log.info("Continuing from meta-iteration %d, step %d.", fit, state.step)
+        self.started = time.monotonic()
+        self.work_at_start = self._work_before(fit) + state.step * self._step_work
+        self.task = self.progress.add_task("", total=self.total, completed=self.work_at_start)
+
+    def steps_taken(self, fit: Fit, step: int, statistics: dict[str, float]) -> None:
+        self._advance(self._work_before(fit.number) + self.work[fit.number][0] * step / fit.steps)
+
+    def fit_finished(self, entry: dict[str, Any]) -> None:
+        number = entry["meta_iteration"]
+        parts = [f"{entry['n_labeled']:,} labeled", f"loss {entry['loss']:.3f}"]
+        for key, pattern in {
+            "pseudo_label_accuracy": "pseudo-labels {:.1f}% right",
+            "validation_error": "validation error {:.2f}%",
+            "test_error": "test error {:.2f}%",
+        }.items():
+            if entry[key] is not None:
+                parts.append(pattern.format(entry[key]))
+        if entry["unreached"]:
+            parts.append(f"{entry['unreached']:,} images that no label reaches")
+        log.info("Meta-iteration %d/%d: %s", number, self.recipe.meta_iterations, ", ".join(parts))
+        self._advance(self._work_before(number + 1))
+
+    @property
+    def _step_work(self) -> int:
+        return TRAINING_COST * self.recipe.training.batch_size
+
+    def _work_before(self, fit: int) -> int:
+        return sum(map(sum, self.work[:fit]))
+
+    def _advance(self, done: float) -> None:
+        pace = (time.monotonic() - self.started) / max(1, done - self.work_at_start)
+        left = timedelta(seconds=round(pace * (self.total - done)))
+        self.progress.update(self.task, completed=done, description=f"{left} left")
+
+
+def _expected_work(corpus: Corpus, recipe: Recipe) -> list[tuple[int, int]]:
+    """Return each fit's cost of training and of embedding, in images embedded."""
+    images, labeled = len(corpus.train), int((corpus.train.labels != UNLABELED).sum())
+    measured = sum(map(len, filter(None, (corpus.test, corpus.validation))))
+    settings = recipe.pseudo_labels
+    work = []
+    for fit in range(recipe.meta_iterations + 1):
+        embedded = images
+        if settings.max_references and not settings.relabel and fit < recipe.meta_iterations:
+            embedded -= max(0, labeled - settings.max_references)
+        batches = recipe.steps(fit, labeled, images) * recipe.training.batch_size
+        work.append((TRAINING_COST * batches, embedded + measured))
+        if labeled == images and fit == 0:
+            break
+        labeled += round((images - labeled) * getattr(recipe.selector, "percent", 50) / 100)
+    return work

@@ -1,0 +1,31 @@
+"""``ssl-siamese report``."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from ssl_siamese.cli.terminal import console
+
+
+def run(options: Namespace) -> int:
+    write_and_print(options.folder)
+    return 0
+
+
+def write_and_print(folder: Path) -> bool:
+    """Write the report of ``folder``, print its table, and return whether every job finished."""
+    from ssl_siamese.reporting import tables  # Here, since matplotlib is slow to import.
+    from ssl_siamese.reporting.page import write_page
+    from ssl_siamese.reporting.summary import Summary
+
+    summary = Summary.of(folder)
+    tables.write_summary_csv(folder / "summary.csv", summary)
+    write_page(folder / "report.html", summary)
+
+    if summary.groups:
+        console.print(f"\n{tables.as_markdown(summary, escape=False)}\n")
+    if len(summary.runs) > 1 or summary.unfinished:
+        console.print(f"{len(summary.finished)} of {len(summary.runs)} jobs finished.")
+    for run in summary.unfinished:
+        console.print(f"  {run.name}: {run.status}")
+    console.print(f"Results: {folder}\nReport:  {folder / 'report.html'}")
+    return not summary.unfinished

@@ -1,0 +1,107 @@
+"""``ssl-siamese train``: one run or a sweep, and then its report."""
+
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import hydra
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+
+from ssl_siamese.cli import report
+from ssl_siamese.cli.config import compose_config, describe_job, resolved
+from ssl_siamese.cli.job import run_job
+from ssl_siamese.cli.main import config_dir
+from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override, quoted
+from ssl_siamese.cli.sweep import Sweep
+from ssl_siamese.cli.terminal import console
+from ssl_siamese.errors import InputError
+from ssl_siamese.runs.folder import Job, RunFolder, exclusive
+from ssl_siamese.sweeps.naming import override_key
+
+
+def run(options: Namespace) -> int:
+    may_sweep = options.multirun or OPTIONAL_GROUPS & set(map(override_key, options.overrides))
+    overrides = [as_override(argument, bool(may_sweep)) for argument in options.overrides]
+    if options.config_dir:
+        overrides.append(f"hydra.searchpath=[{quoted(f'file://{options.config_dir.resolve()}')}]")
+    sweep = Sweep.of(overrides)
+    if options.cfg:
+        _call_hydra([*overrides, "--cfg", options.cfg, *["--resolve"] * options.resolve])
+        return 0
+    if options.multirun or sweep.config.hydra.mode == RunMode.MULTIRUN:
+        return _run_sweep(sweep, overrides)
+    if sweep.swept_keys:
+        raise InputError(f"{sweep.swept_keys[0]} has several values: add -m to sweep over them")
+    if _typed(overrides, "hydra.sweep.dir") and not _typed(overrides, "hydra.run.dir"):
+        raise InputError("hydra.sweep.dir is for sweeps: add -m, or set hydra.run.dir")
+
+    resolved(sweep.config)  # Refuses a missing value before there is a folder.
+    folder = Path(sweep.config.hydra.run.dir)
+    _call_hydra([*overrides, f"hydra.run.dir={quoted(str(folder))}"])
+    report.write_and_print(folder)
+    return 0
+
+
+def _run_sweep(sweep: Sweep, overrides: list[str]) -> int:
+    hydra_config = sweep.config.hydra
+    if _typed(overrides, "hydra.run.dir") and not _typed(overrides, "hydra.sweep.dir"):
+        raise InputError("hydra.run.dir is for single runs: a sweep's folder is hydra.sweep.dir")
+    if hydra_config.launcher._target_.endswith(".SlurmLauncher") and not shutil.which("sbatch"):
+        raise InputError("launcher=slurm needs sbatch, which is not on the PATH")
+    if not sweep.is_grid and not sweep.config.dataset.get("n_validation"):
+        raise InputError("a tuner minimises the validation error: set dataset.n_validation")
+
+    folder = Path(hydra_config.sweep.dir)
+    pinned = [f"hydra.sweep.dir={quoted(str(folder.absolute()))}"]
+    if not _typed(overrides, "hydra.sweep.subdir"):
+        name = f"${{job_name:${{hydra.overrides.task}},[{','.join(sweep.swept_keys)}],${{seed}}}}"
+        pinned.append(f"hydra.sweep.subdir={quoted(name)}")
+    planned = _plan(sweep, folder, pinned) if sweep.is_grid else {}
+
+    with exclusive(folder, ".sweep.lock"):
+        for job_folder, job in planned.items():  # So that the report lists jobs that never start.
+            if not job_folder.has_progress:
+                job_folder.path.mkdir(parents=True, exist_ok=True)
+                job_folder.write_job(job)
+        console.print(f"Sweeping into {folder}. To continue it, add hydra.sweep.dir={folder}")
+        try:
+            _call_hydra([*overrides, *pinned, "--multirun"])
+        except Exception:
+            if any(folder.rglob("job.json")):
+                report.write_and_print(folder)
+            raise
+        complete = report.write_and_print(folder)
+    if (best := folder / "optimization_results.yaml").exists():
+        found = OmegaConf.load(best)
+        chosen = " ".join(f"{key}={value}" for key, value in found.best_params.items())
+        console.print(f"Lowest validation error, {found.best_value:.2f}%: {chosen}")
+    # A tuner goes on past a failed trial, and raises nothing.
+    return 0 if complete or sweep.is_grid else 1
+
+
+def _plan(sweep: Sweep, folder: Path, pinned: list[str]) -> dict[RunFolder, Job]:
+    """Compose every job, and refuse the sweep if a folder holds another config."""
+    planned = {}
+    for number, overrides in enumerate(sweep.jobs()):
+        config = compose_config([*overrides, *pinned, f"hydra.job.num={number}"])
+        job_folder = RunFolder(folder / str(config.hydra.sweep.subdir))
+        planned[job_folder] = describe_job(resolved(config), config.hydra)
+        job_folder.require_free_for(planned[job_folder])
+    return planned
+
+
+def _typed(overrides: Sequence[str], key: str) -> bool:
+    return key in map(override_key, overrides)
+
+
+def _call_hydra(arguments: list[str]) -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, for us to word.
+    typed, sys.argv = sys.argv, [sys.argv[0], *arguments]
+    try:
+        hydra.main(str(config_dir()), "config", version_base="1.3")(run_job)()
+    finally:
+        sys.argv = typed

@@ -1,0 +1,50 @@
+"""``report.html``: one file that needs no other."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ssl_siamese.reporting import plots, tables
+from ssl_siamese.reporting.runs import Run
+from ssl_siamese.reporting.summary import Summary
+from ssl_siamese.storage import write_atomically
+
+LARGEST_MATRIX = 30
+
+
+def write_page(path: Path, summary: Summary) -> None:
+    environment = Environment(
+        loader=PackageLoader("ssl_siamese.reporting"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
+    page = environment.get_template("report.html").render(
+        summary=summary,
+        table=tables.cells(summary),
+        markdown=tables.as_markdown(summary),
+        latex=tables.as_latex(summary),
+        plots=plots.accuracy_plots(summary) + plots.sweep_plots(summary),
+        detail=_detail(summary.groups[0].runs[0]) if summary.groups else None,
+    )
+    write_atomically(path, page)
+
+
+def _detail(run: Run) -> dict[str, Any]:
+    """Describe one run: the first, since picking the best would be picking by the test set."""
+    drawn = [plots.embedding_plot(run)] if run.folder.embeddings.exists() else []
+    if len(run.result["history"]) > 1:
+        drawn.append(plots.pseudo_label_plot(run))
+    classes, matrix = run.result["classes"], run.result["confusion_matrix"] or []
+    mistakes = [
+        (count, classes[true], classes[guessed])
+        for true, row in enumerate(matrix)
+        for guessed, count in enumerate(row)
+        if count and true != guessed
+    ]
+    return {
+        "run": run,
+        "plots": drawn,
+        "matrix": matrix if len(classes) <= LARGEST_MATRIX else None,
+        "mistakes": sorted(mistakes, reverse=True)[:LARGEST_MATRIX],
+    }

@@ -1,0 +1,45 @@
+"""Find the runs under a folder, finished or not."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.runs.folder import Job, RunFolder, read_versioned
+
+
+@dataclass(frozen=True)
+class Run:
+    """One job. ``result`` is empty unless ``status`` is ``finished``."""
+
+    name: str
+    folder: RunFolder
+    job: Job
+    status: str
+    result: dict[str, Any] = field(default_factory=dict)
+
+
+def find_runs(root: Path) -> list[Run]:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder")
+    runs = [_read(RunFolder(path.parent), root) for path in sorted(root.rglob("job.json"))]
+    if not runs:
+        raise InputError(f"{root} holds no runs")
+    return runs
+
+
+def _read(folder: RunFolder, root: Path) -> Run:
+    name = root.resolve().name if folder.path == root else folder.path.relative_to(root).as_posix()
+    try:
+        job = folder.read_job()
+        if folder.result.exists():
+            return Run(name, folder, job, "finished", read_versioned(folder.result))
+    except InputError as error:
+        return Run(name, folder, Job([], {}, {}), f"unreadable: {error}")
+    if job.failure:
+        return Run(name, folder, job, f"failed: {job.failure}")
+    if not folder.log.exists():
+        return Run(name, folder, job, "unfinished: not started")
+    last_lines = folder.log.read_text(encoding="utf-8", errors="replace").splitlines()[-1:]
+    after = "".join(f", after “{line}”" for line in last_lines)
+    return Run(name, folder, job, f"unfinished: stopped or still running{after}")

@@ -1,0 +1,132 @@
+"""The layout of a run's folder, and the rules on who may write to it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.storage import read_json, write_json
+
+FORMAT_VERSION = 1
+# Settings that say where and how a run is carried out, not what it computes.
+PLACEMENT_KEYS = {"data_dir", "dataset.data_dir", "device", "jobs_per_gpu", "save_seconds"}
+
+
+@dataclass
+class Job:
+    """What a run was asked to do.
+
+    Attributes:
+        typed: The keys that the command line or the sweep set.
+        choices: The option taken from each config group, such as ``{"labeler": "knn"}``.
+        settings: The resolved config, with dotted keys.
+        data: The corpus's fingerprint, once it has been read.
+        failure: Why the last attempt failed, if it did.
+    """
+
+    typed: list[str]
+    choices: dict[str, Any]
+    settings: dict[str, Any]
+    data: str | None = None
+    failure: str | None = None
+    format_version: int = field(default=FORMAT_VERSION)
+
+    def value(self, key: str) -> Any:
+        return self.choices.get(key, self.settings.get(key))
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.job = path / "job.json"
+        self.config = path / "config.yaml"
+        self.log = path / "train.log"
+        self.state = path / "state.pt"
+        self.model = path / "model.pt"
+        self.labels = path / "labels.csv"
+        self.embeddings = path / "embeddings.npz"
+        self.result = path / "result.json"
+
+    @property
+    def has_progress(self) -> bool:
+        return self.state.exists() or self.result.exists()
+
+    def read_job(self) -> Job:
+        return Job(**read_versioned(self.job))
+
+    def write_job(self, job: Job) -> None:
+        write_json(self.job, asdict(job))
+
+    def require_free_for(self, job: Job) -> None:
+        """Refuse a folder that holds another run's work, or files that we would overwrite."""
+        if not self.job.exists():
+            for path in (self.config, self.state, self.model, self.labels, self.result):
+                if path.exists():
+                    raise InputError(f"{self.path} is not a run's folder, but holds {path.name}")
+            return
+        if not self.has_progress:
+            return
+        stored = self.read_job()
+        # A key that a later release adds is no change, unless the user sets it.
+        keys = [*stored.settings, *(key for key in job.typed if key in job.settings)]
+        changed = [
+            key
+            for key in dict.fromkeys(keys)
+            if key not in PLACEMENT_KEYS and stored.settings.get(key) != job.settings.get(key)
+        ]
+        if changed:
+            groups = [key for key in stored.choices if stored.value(key) != job.value(key)]
+            causes = [
+                f"{key} was {stored.value(key)} and is now {job.value(key)}"
+                for key in groups or changed
+            ]
+            raise InputError(
+                f"{self.path} holds a run with another config: {'; '.join(causes)}. "
+                "Choose another folder"
+            )
+        if None not in (stored.data, job.data) and stored.data != job.data:
+            raise InputError(
+                f"{self.path} holds a run on other data: the images or labels have changed. "
+                "Choose another folder"
+            )
+
+
+@contextmanager
+def exclusive(folder: Path, name: str = ".lock") -> Iterator[None]:
+    """Hold ``folder`` against other processes. The system frees the lock if this one dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / name)
+    try:
+        lock.acquire(timeout=1)  # Long enough to outlast a process that is only looking.
+    except Timeout:
+        raise InputError(f"{folder} is in use by another process") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = read_json(path)
+        version = content["format_version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or was not written by ssl-siamese") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} is from a newer ssl-siamese: upgrade to open it")
+    return content
+
+
+def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """Return ``{"a.b": 1}`` for ``{"a": {"b": 1}}``."""
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat

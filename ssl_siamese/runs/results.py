@@ -1,0 +1,80 @@
+"""Write what a finished run hands to its user."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.runs.folder import FORMAT_VERSION, RunFolder
+from ssl_siamese.spreadsheets import write_csv
+from ssl_siamese.storage import write_atomically, write_json
+from ssl_siamese.training.outcome import Outcome
+
+SAMPLE_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Some images, with their embeddings before and after training, for the pictures."""
+
+    samples: Samples
+    labels: Tensor
+    before: Tensor
+    after: Tensor
+
+
+def snapshot_rows(corpus: Corpus) -> tuple[Samples, Tensor]:
+    """Choose the images to draw: from the test set if there is one."""
+    samples = corpus.test or corpus.train
+    rows = np.random.default_rng(0).permutation(len(samples))[:SAMPLE_SIZE]
+    return samples, torch.from_numpy(np.sort(rows))
+
+
+def write_snapshot(folder: RunFolder, snapshot: Snapshot) -> None:
+    buffer = io.BytesIO()
+    before, after = snapshot.before.cpu().numpy(), snapshot.after.cpu().numpy()
+    np.savez(buffer, labels=snapshot.labels.numpy(), before=before, after=after)
+    write_atomically(folder.embeddings, buffer.getvalue())
+
+
+def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
+    labels, confidence = outcome.transduction()
+    rows = (
+        (
+            name,
+            corpus.classes[label],
+            round(sure, 4),
+            "given" if since == 0 else "pseudo" if since > 0 else "predicted",
+            since if since >= 0 else "",
+        )
+        for name, label, sure, since in zip(
+            corpus.train.ids,
+            labels.tolist(),
+            confidence.tolist(),
+            outcome.split.since.tolist(),
+            strict=True,
+        )
+    )
+    write_csv(folder.labels, ["id", "label", "confidence", "source", "meta_iteration"], rows)
+
+
+def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, **more: Any) -> None:
+    """Write ``result.json``, which marks the run as finished."""
+    first, last = outcome.history[0], outcome.history[-1]
+    result = {
+        "format_version": FORMAT_VERSION,
+        "test_error": last["test_error"],
+        "supervised_only_error": first["test_error"],
+        "validation_error": last["validation_error"],
+        "stop_reason": outcome.stop_reason,
+        "classes": corpus.classes,
+        "n_images": len(corpus.train),
+        **more,
+        "history": outcome.history,
+        "confusion_matrix": None if outcome.confusion is None else outcome.confusion.tolist(),
+    }
+    write_json(folder.result, result)

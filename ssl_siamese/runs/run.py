@@ -1,0 +1,49 @@
+"""Carry out one run in its folder: train, or continue, and write the results."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+
+import torch
+
+from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.models.blueprint import Blueprint
+from ssl_siamese.models.classifier import save_model
+from ssl_siamese.runs import results
+from ssl_siamese.runs.folder import Job, RunFolder
+from ssl_siamese.runs.tensorboard import TensorBoardLog
+from ssl_siamese.training.loop import SelfTraining
+from ssl_siamese.training.monitor import Observer
+from ssl_siamese.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def train_in_folder(
+    folder: RunFolder,
+    job: Job,
+    corpus: Corpus,
+    recipe: Recipe,
+    seed: int,
+    device: torch.device,
+    save_seconds: float,
+    observers: Sequence[Observer],
+) -> None:
+    assert isinstance(recipe.network, Blueprint)
+    training = SelfTraining(corpus, recipe, seed, device, folder.state, save_seconds)
+    drawn, rows = results.snapshot_rows(corpus)
+    before = training.objective.embedder.embed(drawn.inputs, rows)
+
+    with closing(TensorBoardLog(folder, corpus.classes)) as tensorboard:
+        outcome = training.run([tensorboard, *observers])
+        log.info("Stopped: %s.", outcome.stop_reason)
+        labels = drawn.labels if corpus.test else outcome.transduction()[0]
+        after = outcome.classifier.embedder.embed(drawn.inputs, rows)
+        snapshot = results.Snapshot(drawn.take(rows), labels[rows], before, after)
+        tensorboard.write_projector(snapshot)
+        tensorboard.write_hyperparameters(job.settings | job.choices, outcome.history[-1])
+
+    results.write_snapshot(folder, snapshot)
+    results.write_labels(folder, corpus, outcome)
+    save_model(folder.model, outcome.classifier, recipe.network)
+    results.write_result(folder, corpus, outcome, seconds=training.seconds)

@@ -1,0 +1,1 @@
+"""Many runs: their names, and their share of a machine."""

@@ -1,0 +1,27 @@
+"""The worker processes of a sweep on one machine."""
+
+import os
+import threading
+import time
+from functools import cache
+
+from ssl_siamese.sweeps.gpu_lease import visible_gpus
+
+
+def parallel_jobs(device: str, jobs_per_gpu: int) -> int:
+    """Fill every GPU's places or, with none, every core (-1: joblib shares out the threads)."""
+    if device == "cpu" or not (gpus := visible_gpus()):
+        return -1
+    return jobs_per_gpu * (len(gpus) if device in ("auto", "cuda") else 1)
+
+
+@cache
+def exit_with_parent(parent: int) -> None:
+    """End this worker when the sweep is killed. Left running, it would keep its folder in use."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

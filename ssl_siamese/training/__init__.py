@@ -1,0 +1,5 @@
+"""The loop: fit, pseudo-label, repeat."""
+
+from ssl_siamese.training.recipe import PseudoLabels, Training
+
+__all__ = ["PseudoLabels", "Training"]

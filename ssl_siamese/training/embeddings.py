@@ -1,0 +1,36 @@
+"""The training images' embeddings after one fit, each computed once and only if asked for."""
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import TrainingError
+from ssl_siamese.models.embedder import Embedder
+
+# As a part of their length. It is about the rounding error of bfloat16.
+COLLAPSED_SPREAD = 2e-3
+
+
+class Embeddings:
+    def __init__(self, embedder: Embedder, inputs: Tensor, dimensions: int) -> None:
+        self.embedder = embedder
+        self.inputs = inputs
+        self.values = torch.empty(len(inputs), dimensions, device=inputs.device)
+        self.known = torch.zeros(len(inputs), dtype=torch.bool)
+
+    def of(self, rows: Tensor) -> Tensor:
+        if len(missing := rows[~self.known[rows]]):
+            self.values[missing] = self.embedder.embed(self.inputs, missing)
+            self.known[missing] = True
+        return self.values[rows]
+
+    def require_healthy(self, rows: Tensor) -> None:
+        """Refuse embeddings from which only noise could be guessed."""
+        values = self.of(rows).cpu().double()
+        if not values.isfinite().all():
+            raise TrainingError("the embeddings went NaN: lower training.learning_rate")
+        spread = (values - values.mean(dim=0)).norm(dim=1).mean()
+        if spread <= COLLAPSED_SPREAD * values.norm(dim=1).mean():
+            raise TrainingError(
+                "the embeddings collapsed to one point: lower training.learning_rate, "
+                "and check that the labeled images differ"
+            )

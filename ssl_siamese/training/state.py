@@ -1,0 +1,71 @@
+"""Where a run stands: all that it needs to continue as if it had never stopped."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.storage import write_tensors
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One call of ``Trainer.fit``. Number 0 is the supervised-only fit."""
+
+    number: int
+    steps: int
+    seed: int
+    first_step: int = 0
+
+
+@dataclass
+class RunState:
+    """Tensors and plain types only.
+
+    Attributes:
+        labels: With ``since``, the split that the next fit trains on.
+        history: An entry for each finished fit.
+        step: Steps taken in the unfinished fit, which ``optimizer`` and ``random`` belong to.
+        seconds: Time spent up to here, over all attempts.
+    """
+
+    labels: Tensor
+    since: Tensor
+    weights: dict[str, Tensor]
+    history: list[dict[str, Any]] = field(default_factory=list)
+    step: int = 0
+    optimizer: dict[str, Any] | None = None
+    random: dict[str, Tensor] = field(default_factory=dict)
+    seconds: float = 0
+
+    @property
+    def total_steps(self) -> int:
+        return sum(entry["steps"] for entry in self.history) + self.step
+
+    def save(self, path: Path) -> None:
+        write_tensors(path, {"format_version": FORMAT_VERSION, **vars(self)})
+
+    @classmethod
+    def load(cls, path: Path) -> "RunState":
+        content = torch.load(path, map_location="cpu", weights_only=True)
+        if content.pop("format_version") > FORMAT_VERSION:
+            raise InputError(f"{path} is from a newer ssl-siamese: upgrade to continue the run")
+        return cls(**content)
+
+
+def capture_random(device: torch.device) -> dict[str, Tensor]:
+    states = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        states[device.type] = torch.get_device_module(device).get_rng_state(device)
+    return states
+
+
+def restore_random(states: dict[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states["cpu"])
+    if device.type != "cpu" and device.type in states:
+        torch.get_device_module(device).set_rng_state(states[device.type], device)
