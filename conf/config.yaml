@@ -58,7 +58,7 @@ preset:
   percent: 10
   sigma: 1.8
   meta_iterations: 25
-  steps: 150
+  steps: 100
 
 hydra:
   run:

@@ -3,7 +3,7 @@
 training:
   last_fit: 3
   learning_rate: 3e-3
-  later_learning_rate: 1e-3
+  schedule: cosine
 
 pseudo_labels:
   max_references: 5000

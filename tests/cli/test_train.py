@@ -1,0 +1,181 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from ssl_siamese.cli import build
+from ssl_siamese.cli.config import compose_config, resolved
+from ssl_siamese.cli.main import config_dir
+from ssl_siamese.data import Digits
+from ssl_siamese.runs.folder import exclusive
+
+
+def result(folder="run"):
+    return json.loads(Path(folder, "result.json").read_text())
+
+
+def labels(folder="run"):
+    with Path(folder, "labels.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_run_writes_what_the_design_says(cli, quick):
+    status, out, err = cli("train", *quick, "labeler=llgc", "hydra.run.dir=run")
+    assert (status, err) == (0, "")
+    assert "0 (5), 1 (5)" in out and out.count("Meta-iteration") == 3 and "Results: run" in out
+
+    history = result()["history"]
+    assert [entry["meta_iteration"] for entry in history] == [0, 1, 2]
+    assert result()["supervised_only_error"] == history[0]["test_error"]
+    assert result()["test_error"] == history[-1]["test_error"]
+
+    rows = labels()
+    assert list(rows[0]) == ["id", "label", "confidence", "source", "meta_iteration"]
+    assert [row["id"] for row in rows] == [str(number) for number in range(200)]
+    kinds = {(row["source"], row["meta_iteration"]) for row in rows}
+    assert kinds == {("given", "0"), ("pseudo", "1"), ("pseudo", "2"), ("predicted", "")}
+    assert sum(row["source"] != "predicted" for row in rows) == history[-1]["n_labeled"]
+
+    events = EventAccumulator("run").Reload()
+    for tag in ("train/loss", "train/active_triplets", "error/test", "pseudo_label_counts/7"):
+        assert [event.step for event in events.Scalars(tag)] == [4, 8, 20]
+    assert events.PluginTagToContent("hparams") and events.Scalars("final/test_error")
+    assert "sprite" in Path("run/projector_config.pbtxt").read_text()
+
+    assert torch.load("run/model.pt", weights_only=True)["format_version"] == 1
+    test = Digits(n_test=40).load(0).test
+    np.save("images.npy", test.inputs.numpy())
+    script = "import numpy, ssl_siamese as s; print(*s.load_model('run/model.pt').predict(numpy.load('images.npy')))"  # noqa: E501
+    predicted = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    wrong = np.array(predicted, dtype=int) != test.labels.numpy()
+    assert 100 * wrong.mean() == pytest.approx(result()["test_error"])
+
+
+def test_the_split_is_the_same_for_any_network_and_labeler(cli, quick):
+    cli("train", *quick, "hydra.run.dir=a")
+    cli("train", *quick, "model=small_2d", "labeler=llgc", "meta_iterations=0", "hydra.run.dir=b")
+    given = [[row for row in labels(name) if row["source"] == "given"] for name in "ab"]
+    assert given[0] == given[1]
+    assert result("b")["test_error"] == result("b")["supervised_only_error"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("labler=llgc", "did you mean labeler?"),
+        ("dataset=mnsit", "no dataset 'mnsit': choose from arrays,"),
+        ("labeler=llgc labeler.alpha=1.5", "labeler.alpha must be a number above 0 and below 1"),
+        ("labeler=llgc labeler.sigma=high", "labeler.sigma must be a number"),
+        ("labeler.sigma=2", "no setting 'labeler.sigma' with labeler=knn"),
+        ("training.step=2", "did you mean training.steps?"),
+        ("+training.speed=2", "speed"),
+        ("+model.depth=2", "depth"),
+        ("seed=0,1", "add -m"),
+        ("seed=-1", "seed must be"),
+        ("meta_iterations=two", "meta_iterations must be"),
+        ("dataset.n_labeled=0", "dataset.n_labeled"),
+        ("dataset=arrays", "dataset.path needs a value"),
+        ("device=gpu", "device must be one of auto, cpu"),
+        ("mnist", "expected KEY=VALUE"),
+        ("-m seed=0,1 hydra.run.dir=a", "hydra.sweep.dir"),
+        ("-m hydra/sweeper=optuna", "dataset.n_validation"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_any_data_is_read(cli, monkeypatch, typed, cause):
+    monkeypatch.setattr(Digits, "read", lambda self: pytest.fail("it read the data"))
+    status, _, err = cli("train", *typed.split())
+    assert status == 1 and err.count("\n") == 1 and cause in err
+    assert not Path("outputs").exists() or not any(Path("outputs").iterdir())
+
+
+@pytest.mark.parametrize("name", ["Fotos März (2024)", "a=b, it's [1]", "2024"])
+def test_paths_work_as_typed(cli, quick, name):
+    train = Digits(n_train=100).load(0).train
+    with Path(name).open("wb") as file:
+        np.savez(file, x_train=train.inputs.numpy(), y_train=train.labels.numpy())
+    arguments = ["dataset=arrays", f"dataset.path={name}", "dataset.n_labeled=20"]
+    assert cli("train", *quick, *arguments, f"hydra.run.dir={name} run")[0] == 0
+    assert result(f"{name} run")["test_error"] is None
+
+
+def test_a_folder_is_kept_for_its_own_run(cli, quick):
+    command = ["train", *quick, "hydra.run.dir=run"]
+    cli(*command)
+    files = {path: path.read_bytes() for path in Path("run").glob("[!.]*.*")}
+
+    status, out, _ = cli(*command, "save_seconds=5")
+    assert status == 0 and "Already finished" in out
+    assert "labeler was knn and is now llgc" in cli(*command, "labeler=llgc")[2]
+    assert "training.margin was 0.3 and is now 1" in cli(*command, "training.margin=1")[2]
+    with exclusive(Path("run")):
+        assert "in use" in cli(*command)[2]
+    assert files == {path: path.read_bytes() for path in files}
+
+
+def test_data_that_changed_under_a_folder_is_refused(cli, quick):
+    train = Digits(n_train=100).load(0).train
+    for shift, status in [(0, 0), (1, 1)]:
+        np.savez("data.npz", x_train=train.inputs.numpy(), y_train=train.labels.roll(shift).numpy())
+        outcome = cli("train", *quick, "dataset.path=data.npz", "hydra.run.dir=run")
+        assert outcome[0] == status
+    assert "other data" in outcome[2]
+
+
+def test_a_users_own_files_are_not_overwritten(cli, quick):
+    Path("labels.csv").write_text("mine")
+    assert "holds labels.csv" in cli("train", *quick, "hydra.run.dir=.")[2]
+    assert Path("labels.csv").read_text() == "mine"
+
+
+def test_two_launches_in_one_second_get_separate_folders():
+    assert len({compose_config([]).hydra.run.dir for _ in range(4)}) == 4
+
+
+@pytest.mark.parametrize(
+    "option",
+    [f"{path.parent.name}={path.stem}" for path in sorted(config_dir().glob("*/[!_]*.yaml"))],
+)
+def test_every_config_builds(option):
+    settings = resolved(compose_config([option, "dataset.path=somewhere"]))
+    build.build(settings["dataset"])
+    recipe = build.build_recipe(settings)
+    assert recipe.steps(0, 100, 1000) > 0
+    assert recipe.network((3, 32, 32))(torch.rand(2, 3, 32, 32)).ndim == 2
+
+
+@pytest.mark.parametrize(
+    ("dataset", "labeled", "percent", "sigma", "network"),
+    [
+        ("mnist", 100, 10, 1.8, "SmallNet"),
+        ("fashion_mnist", 100, 10, 3.2, "SmallNet"),
+        ("svhn", 1000, 5, 2.4, "SmallNet"),
+        ("cifar10", 4000, 5, 2.4, "CifarNet"),
+    ],
+)
+def test_each_data_set_has_the_papers_defaults(dataset, labeled, percent, sigma, network):
+    config = compose_config([f"dataset={dataset}", "labeler=llgc", "recipe=paper"])
+    assert (config.dataset.n_labeled, config.selector.percent) == (labeled, percent)
+    assert config.labeler.sigma == sigma and config.model._target_.endswith(network)
+    assert (config.meta_iterations, config.training.epochs) == (25, 200)
+
+
+def test_what_is_typed_wins_over_recipe_and_data_set():
+    typed = ["training.steps=7", "selector.percent=1", "model=small", "meta_iterations=3"]
+    recipe = build.build_recipe(
+        resolved(compose_config([*typed, "dataset=cifar10", "recipe=paper"]))
+    )
+    assert (recipe.steps(1, 4000, 50_000), recipe.selector.percent) == (7, 1)
+    assert recipe.network.target.endswith("SmallNet") and recipe.meta_iterations == 3
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "ssl_siamese", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "knn, llgc" in done.stdout
+    assert "torch" not in done.stderr and "hydra" not in done.stderr

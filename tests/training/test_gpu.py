@@ -1,0 +1,40 @@
+import pytest
+import torch
+
+from ssl_siamese import LLGC, NearestNeighbor
+from ssl_siamese.data import Augmentation
+from ssl_siamese.training import Training
+from ssl_siamese.training.loop import SelfTraining
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+GPU = torch.device("cuda:0")
+
+
+@pytest.mark.parametrize("labeler", [NearestNeighbor(), LLGC(), LLGC(neighbors=None)], ids=repr)
+def test_labelers_agree_with_the_cpu(labeler):
+    points, rows = torch.randn(500, 8), torch.arange(500)
+    labels = torch.where(rows < 30, rows % 3, -1)
+    guess = labeler(points.to(GPU), labels.to(GPU))
+    assert guess.confidence.is_cuda
+    expected = labeler(points, labels).confidence
+    torch.testing.assert_close(guess.confidence.cpu(), expected, atol=5e-3, rtol=0)
+
+
+def test_a_replayed_graph_trains_as_plain_steps_do(corpus, recipe):
+    losses = []
+    for graphed in (False, True):
+        method = recipe(training=Training(steps=5, cuda_graph=graphed), meta_iterations=1)
+        losses.append([e["loss"] for e in SelfTraining(corpus, method, 0, GPU).run().history])
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+
+
+def test_a_step_never_waits_for_the_device(corpus, recipe):
+    training = SelfTraining(corpus, recipe(), 0, GPU)
+    images, labels = training.data.inputs[:40], torch.arange(40, device=GPU) % 4
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss, _ = training.objective(Augmentation(shift=0.1, cutout=0.2)(images), labels)
+        loss.backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()

@@ -1,0 +1,190 @@
+import os
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+
+from ssl_siamese import LLGC
+from ssl_siamese.data import Augmentation, Digits
+from ssl_siamese.errors import InputError, TrainingError
+from ssl_siamese.labeling import GrowingShare, Guess, NearestNeighbor, Threshold, TopPercent
+from ssl_siamese.training import PseudoLabels, Training
+from ssl_siamese.training.loop import SelfTraining
+from ssl_siamese.training.monitor import Observer
+
+CPU = torch.device("cpu")
+
+
+def train(corpus, recipe, seed=100, observers=(), **options):
+    return SelfTraining(corpus, recipe, seed, CPU, **options).run(observers)
+
+
+def with_dropout(input_shape):
+    return nn.Sequential(
+        nn.Flatten(), nn.Linear(64, 32), nn.BatchNorm1d(32), nn.Dropout(0.2), nn.Linear(32, 8)
+    )
+
+
+def assert_same(first, second):
+    assert first.history == second.history
+    assert torch.equal(first.split.labels, second.split.labels)
+    assert torch.equal(first.embeddings, second.embeddings)
+
+
+@pytest.mark.parametrize("labeler", [NearestNeighbor(), LLGC()], ids=repr)
+def test_pseudo_labels_lower_the_error(recipe, labeler):
+    corpus = Digits(n_labeled=30).load(100)
+    longer = recipe(
+        network=with_dropout, labeler=labeler, meta_iterations=8, training=Training(steps=25)
+    )
+    history = train(corpus, longer).history
+    assert history[-1]["test_error"] < history[0]["test_error"] - 2
+    assert history[1]["pseudo_label_accuracy"] > 95
+
+
+def test_each_fit_takes_its_steps_on_the_new_split_with_batch_norm_training(corpus, recipe):
+    seen = []
+
+    def watched(input_shape):
+        network = with_dropout(input_shape)
+        network.register_forward_pre_hook(
+            lambda module, inputs: seen.append(inputs[0]) if module.training else None
+        )
+        return network
+
+    outcome = train(corpus, recipe(network=watched, training=Training(steps=6)))
+    assert [entry["n_labeled"] for entry in outcome.history] == [30, 64, 92]
+    assert outcome.classifier.embedder.network[2].num_batches_tracked == 18
+    distinct = [len(torch.cat(seen[fit * 6 : fit * 6 + 6]).unique(dim=0)) for fit in range(3)]
+    assert distinct == [30, 64, 92]
+
+
+def test_the_seed_decides_the_result(corpus, recipe):
+    first = train(corpus, recipe(), seed=0)
+    assert_same(first, train(corpus, recipe(), seed=0))
+    assert not torch.equal(first.embeddings, train(corpus, recipe(), seed=1).embeddings)
+
+
+def test_hidden_and_test_labels_steer_nothing(corpus, recipe):
+    test = replace(corpus.test, labels=corpus.test.labels.roll(1))
+    scrambled = replace(corpus, truth=corpus.truth[torch.randperm(200)], test=test)
+    first, second = (train(data, recipe(labeler=LLGC())) for data in (corpus, scrambled))
+    assert first.history[-1]["pseudo_label_accuracy"] != second.history[-1]["pseudo_label_accuracy"]
+    assert torch.equal(first.split.labels, second.split.labels)
+    assert torch.equal(first.embeddings, second.embeddings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (PseudoLabels(), [(170, 30), (136, 64)]),
+        (PseudoLabels(references="given"), [(170, 30), (136, 30)]),
+        (PseudoLabels(max_references=10), [(170, 30), (136, 40)]),
+        (PseudoLabels(relabel=True), [(170, 30), (170, 30)]),
+    ],
+)
+def test_what_the_labeler_sees(corpus, recipe, settings, expected):
+    sizes = []
+
+    def labeler(embeddings, labels):
+        sizes.append((int((labels == -1).sum()), int((labels != -1).sum())))
+        return NearestNeighbor()(embeddings, labels)
+
+    outcome = train(corpus, recipe(labeler=labeler, pseudo_labels=settings))
+    assert sizes == expected
+    assert len(outcome.classifier.references) == outcome.history[-1]["n_labeled"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "fits", "reason"),
+    [(TopPercent(100), 2, "the pool is empty"), (Threshold(1), 1, "trusts no guess")],
+)
+def test_the_loop_ends_early_with_the_reason(corpus, recipe, selector, fits, reason):
+    outcome = train(corpus, recipe(selector=selector, meta_iterations=5))
+    assert len(outcome.history) == fits and reason in outcome.stop_reason
+
+
+def test_unreached_images_are_counted(corpus, recipe):
+    def labeler(embeddings, labels):
+        guess = NearestNeighbor()(embeddings, labels)
+        return Guess(guess.labels, guess.confidence * (torch.arange(len(labels)) >= 7))
+
+    assert train(corpus, recipe(labeler=labeler)).history[0]["unreached"] == 7
+
+
+def test_with_all_labels_one_fit_takes_the_whole_budget(recipe):
+    history = train(Digits(n_train=100, n_test=10).load(0), recipe()).history
+    assert [entry["steps"] for entry in history] == [12]
+
+
+def test_epochs_grow_with_the_labeled_set(corpus, recipe):
+    history = train(corpus, recipe(training=Training(epochs=2, batch_size=40))).history
+    assert [entry["steps"] for entry in history] == [2, 4, 6]
+
+
+def test_one_class_is_refused(corpus, recipe):
+    one = replace(corpus.train, labels=corpus.train.labels.clamp(max=0))
+    with pytest.raises(InputError, match="only one class"):
+        train(replace(corpus, classes=["cat"], train=one), recipe())
+
+
+def test_one_label_a_class_needs_augmentation(recipe):
+    corpus = Digits(n_labeled=10, n_train=100, n_test=10).load(0)
+    with pytest.raises(InputError, match="one label a class and no augmentation"):
+        train(corpus, recipe())
+    assert len(train(corpus, recipe(augmentation=Augmentation(shift=0.1))).history) == 3
+
+
+@pytest.mark.parametrize("rate", [10, 1e12])
+def test_a_wild_learning_rate_stops_before_pseudo_labeling(corpus, recipe, rate):
+    def labeler(embeddings, labels):
+        pytest.fail("it went on to label")
+
+    with pytest.raises(TrainingError, match=r"(collapsed|NaN).*learning_rate"):
+        train(corpus, recipe(labeler=labeler, training=Training(steps=25, learning_rate=rate)))
+
+
+class StopAt(Observer):
+    def __init__(self, fit, step):
+        self.moment = (fit, step)
+
+    def steps_taken(self, fit, step, statistics):
+        if (fit.number, step) == self.moment:
+            os.kill(os.getpid(), signal.SIGINT)
+
+
+@pytest.mark.parametrize("new_weights", [False, True])
+def test_a_run_that_is_stopped_again_and_again_equals_an_unbroken_one(corpus, recipe, new_weights):
+    random = recipe(
+        network=with_dropout,
+        augmentation=Augmentation(shift=0.1),
+        selector=GrowingShare(),
+        pseudo_labels=PseudoLabels(relabel=True, class_prior="equal"),
+        training=Training(
+            steps=55, batch_size=20, schedule="cosine", softmax_weight=1, new_weights=new_weights
+        ),
+    )
+    saving = {"state_path": Path("state.pt"), "save_seconds": 0}
+    for fit, step, saved_step in [(0, 50, 25), (1, 25, 0), (1, 55, 50), (2, 50, 25)]:
+        with pytest.raises(KeyboardInterrupt):
+            train(corpus, random, observers=[StopAt(fit, step)], **saving)
+        state = torch.load("state.pt", weights_only=True)
+        assert (len(state["history"]), state["step"]) == (fit, saved_step)
+    assert_same(train(corpus, random, **saving), train(corpus, random))
+
+
+def test_lightning_takes_no_signal_and_ignores_slurm(corpus, recipe, monkeypatch):
+    for name, value in {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "a", "SLURM_JOB_ID": "1"}.items():
+        monkeypatch.setenv(name, value)
+    Path("hpc_ckpt_1.ckpt").write_text("not ours")
+    numbers, handlers = (signal.SIGTERM, signal.SIGUSR1), set()
+
+    class Watch(Observer):
+        def steps_taken(self, fit, step, statistics):
+            handlers.add(tuple(map(signal.getsignal, numbers)))
+
+    train(corpus, recipe(), observers=[Watch()])
+    assert handlers == {tuple(map(signal.getsignal, numbers))}
