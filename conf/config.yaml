@@ -52,13 +52,21 @@ device: auto
 jobs_per_gpu: 1
 save_seconds: 30
 
-# What the groups above read: a data set overwrites those values that differ for it.
+# What the groups above read: a recipe or a data set overwrites those values that differ for it.
 preset:
   network: ssl_siamese.models.SmallNet
   percent: 10
   sigma: 1.8
   meta_iterations: 25
   steps: 100
+  llgc:
+    sigma: ${preset.sigma}
+    init: nearest
+    confidence: score
+  augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
+                 cutout: 0, fill: reflection}
+  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, softmax_weight: 0,
+           class_prior: null}
 
 hydra:
   run:

@@ -3,4 +3,5 @@ defaults: [_common]
 
 dataset:
   _target_: ssl_siamese.data.Benchmark
+  path: null
   data_dir: ${data_dir}

@@ -1,6 +1,5 @@
 # @package _global_
 dataset:
-  path: null
   n_labeled: all
   n_train: null
   n_test: null

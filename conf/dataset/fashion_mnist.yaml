@@ -8,3 +8,5 @@ dataset:
 preset:
   percent: 10
   sigma: 3.2
+  augmentation: {rotate: 5, shift: 0.07, flip: true, cutout: 0.3, fill: zeros}
+  strong: {class_prior: equal}

@@ -1,5 +1,6 @@
 _target_: ssl_siamese.LLGC
 alpha: 0.99
-sigma: ${preset.sigma}
+sigma: ${preset.llgc.sigma}
 neighbors: 15
-init: nearest
+init: ${preset.llgc.init}
+confidence: ${preset.llgc.confidence}

@@ -1,12 +1,29 @@
 """Turn settings into the library's objects, whose constructors check them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from hydra.utils import instantiate
 
+from ssl_siamese.data.source import Source
 from ssl_siamese.errors import require_integer, require_number
+from ssl_siamese.hardware import pick_device
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.training.recipe import Recipe
+
+
+class Plan(NamedTuple):
+    recipe: Recipe
+    source: Source
+    device: torch.device
+
+
+def build_plan(settings: dict[str, Any]) -> Plan:
+    """Check every setting of a job, without reading any data."""
+    require_integer("seed", settings["seed"], at_least=0)
+    require_integer("jobs_per_gpu", settings["jobs_per_gpu"])
+    require_number("save_seconds", settings["save_seconds"], at_least=0)
+    return Plan(build_recipe(settings), build(settings["dataset"]), pick_device(settings["device"]))
 
 
 def build(node: dict[str, Any]) -> Any:
@@ -14,9 +31,6 @@ def build(node: dict[str, Any]) -> Any:
 
 
 def build_recipe(settings: dict[str, Any]) -> Recipe:
-    require_integer("seed", settings["seed"], at_least=0)
-    require_integer("jobs_per_gpu", settings["jobs_per_gpu"])
-    require_number("save_seconds", settings["save_seconds"], at_least=0)
     arguments = dict(settings["model"])
     return Recipe(
         network=Blueprint(arguments.pop("_target_"), arguments),

@@ -58,13 +58,12 @@ def run_job(config: DictConfig) -> float | None:
 
 def _carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], parallel: bool) -> None:
     # Here, so that a mistyped option is refused without waiting for torch.
-    from ssl_siamese.cli.build import build, build_recipe
+    from ssl_siamese.cli.build import build_plan
     from ssl_siamese.cli.progress import describe_corpus, showing_progress
-    from ssl_siamese.hardware import keep_freed_memory, pick_device
+    from ssl_siamese.hardware import keep_freed_memory
     from ssl_siamese.runs.run import train_in_folder
 
-    recipe, source = build_recipe(settings), build(settings["dataset"])
-    device = pick_device(settings["device"])
+    recipe, source, device = build_plan(settings)
     corpus = source.load(settings["seed"])
     job.data = corpus.fingerprint()
     folder.require_free_for(job)

@@ -4,12 +4,12 @@ import os
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import hydra
 from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli import report
 from ssl_siamese.cli.config import compose_config, describe_job, resolved
@@ -38,10 +38,26 @@ def run(options: Namespace) -> int:
         raise InputError(f"{sweep.swept_keys[0]} has several values: add -m to sweep over them")
     if _typed(overrides, "hydra.sweep.dir") and not _typed(overrides, "hydra.run.dir"):
         raise InputError("hydra.sweep.dir is for sweeps: add -m, or set hydra.run.dir")
+    return _run_once(sweep.config, overrides)
 
-    resolved(sweep.config)  # Refuses a missing value before there is a folder.
-    folder = Path(sweep.config.hydra.run.dir)
-    _call_hydra([*overrides, f"hydra.run.dir={quoted(str(folder))}"])
+
+def _run_once(config: DictConfig, overrides: list[str]) -> int:
+    settings = resolved(config)
+    from ssl_siamese.cli.build import build_plan  # Here, since torch is slow to import.
+
+    build_plan(settings)  # Refuses a bad value before there is a folder.
+    failures = []
+
+    def job(config: DictConfig) -> None:
+        try:
+            run_job(config)
+        except Exception as error:  # Hydra would print a line of its own before ours.
+            failures.append(error)
+
+    folder = Path(config.hydra.run.dir)
+    _call_hydra([*overrides, f"hydra.run.dir={quoted(str(folder))}"], job)
+    if failures:
+        raise failures[0]
     report.write_and_print(folder)
     return 0
 
@@ -98,10 +114,10 @@ def _typed(overrides: Sequence[str], key: str) -> bool:
     return key in map(override_key, overrides)
 
 
-def _call_hydra(arguments: list[str]) -> None:
+def _call_hydra(arguments: list[str], job: Callable[[DictConfig], object] = run_job) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, for us to word.
     typed, sys.argv = sys.argv, [sys.argv[0], *arguments]
     try:
-        hydra.main(str(config_dir()), "config", version_base="1.3")(run_job)()
+        hydra.main(str(config_dir()), "config", version_base="1.3")(job)()
     finally:
         sys.argv = typed

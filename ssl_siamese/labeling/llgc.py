@@ -21,20 +21,23 @@ MAX_STEPS = 1000
 class LLGC:
     """Spread labels over a graph: the fixed point of ``F = alpha S F + (1 - alpha) Y``.
 
-    A row's confidence is its best class's share of its scores. A row with no path to a label has
-    confidence 0, and the label that it started with: its nearest label's, or -1.
+    A row with no path to a label has confidence 0, and the label that it started with: its nearest
+    label's, or -1.
 
     Args:
         alpha: How far labels spread, above 0 and below 1.
         sigma: Multiplies the squared distance, in units of the distance to the k-th neighbour.
         neighbors: Edges from each point. ``None`` joins every pair.
         init: ``Y`` for an unlabeled row: its ``nearest`` label, as in the paper, or ``zeros``.
+        confidence: The best class's ``score``, as in the paper, over the pool's highest; or its
+            ``share`` of the row's scores.
     """
 
     alpha: float = 0.99
     sigma: float = 1.8
     neighbors: int | None = DEFAULT_NEIGHBORS
     init: str = "nearest"
+    confidence: str = "score"
 
     def __post_init__(self) -> None:
         require_number("labeler.alpha", self.alpha, above=0, below=1)
@@ -42,6 +45,7 @@ class LLGC:
         if self.neighbors is not None:
             require_integer("labeler.neighbors", self.neighbors)
         require_choice("labeler.init", self.init, "nearest", "zeros")
+        require_choice("labeler.confidence", self.confidence, "score", "share")
 
     def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
         """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
@@ -57,13 +61,16 @@ class LLGC:
         spread = _solve(graph, torch.cat([seeds, labeled[:, None]], dim=1), self.alpha)
         # Far from every label, what the solver leaves can have either sign.
         scores = spread[:, :-1].abs()
-        reached = (spread[:, -1] != 0) & (scores.sum(dim=1) > 0)
-        scores = scores / scores.sum(dim=1, keepdim=True)
-        scores = torch.where((reached & ~labeled)[:, None], scores, seeds)
+        reached = (spread[:, -1] != 0) & (scores.sum(dim=1) > 0) & ~labeled
+        shares = torch.where(reached[:, None], scores / scores.sum(dim=1, keepdim=True), seeds)
+        share, best = shares.max(dim=1)
 
-        confidence, best = scores.max(dim=1)
-        guessed = torch.where(confidence > 0, classes[best], UNLABELED)
-        return Guess(guessed, confidence * (reached | labeled), scores)
+        confidence = share * reached
+        if self.confidence == "score" and reached.any():
+            confidence = scores.amax(dim=1) * reached
+            confidence /= confidence.max()
+        guessed = torch.where(share > 0, classes[best], UNLABELED)
+        return Guess(guessed, confidence.masked_fill_(labeled, 1), shares)
 
     def _graph(self, points: Tensor, n_classes: int) -> Graph:
         neighbors = min(self.neighbors or DEFAULT_NEIGHBORS, len(points) - 1)

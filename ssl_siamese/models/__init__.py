@@ -2,6 +2,15 @@
 
 from ssl_siamese.models.classifier import Classifier, load_model
 from ssl_siamese.models.loss import BatchAllTripletLoss
+from ssl_siamese.models.modern import FastNet, WideResNet
 from ssl_siamese.models.networks import CifarNet, SmallNet
 
-__all__ = ["BatchAllTripletLoss", "CifarNet", "Classifier", "SmallNet", "load_model"]
+__all__ = [
+    "BatchAllTripletLoss",
+    "CifarNet",
+    "Classifier",
+    "FastNet",
+    "SmallNet",
+    "WideResNet",
+    "load_model",
+]

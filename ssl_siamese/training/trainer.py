@@ -1,6 +1,7 @@
 """Run one fit in Lightning, quietly, on one device, with signals and resuming left to us."""
 
 import logging
+import os
 import signal
 import threading
 import warnings
@@ -26,6 +27,7 @@ def run_fit(
             devices=[device.index or 0] if device.type == "cuda" else 1,
             # Left to detect SLURM, Lightning would requeue and load checkpoints of its own.
             plugins=[LightningEnvironment()],
+            default_root_dir=os.devnull,
             max_epochs=1,
             callbacks=[signals, *callbacks],
             logger=False,

@@ -129,7 +129,9 @@ def test_parallel_jobs_download_once(server):
     for job in jobs:
         job.join(60)
     assert [job.exitcode for job in jobs] == [0, 0, 0]
-    assert len(server.downloads) == len(set(server.downloads)) == 4
+    together = len(server.downloads)
+    Benchmark(name="mnist", data_dir="alone").read()
+    assert len(server.downloads) == 2 * together > 0
 
 
 def test_a_kill_during_the_download_leaves_no_half_file(server):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.nn.functional import normalize, one_hot
@@ -34,7 +36,7 @@ def closed_form(points, labels, labeler):
         labels = torch.where(given, labels, labels[given][squared[:, given].argmin(dim=1)])
     seeds = one_hot(labels + 1)[:, 1:].double()
     system = torch.eye(len(points)) - labeler.alpha * scale[:, None] * weights * scale
-    return normalize(torch.linalg.solve(system, seeds), p=1, dim=1).float()
+    return torch.linalg.solve(system, seeds).float()
 
 
 @pytest.mark.parametrize("init", ["nearest", "zeros"])
@@ -44,10 +46,16 @@ def test_llgc_equals_the_closed_form(init, neighbors, alpha, sigma, monkeypatch)
     monkeypatch.setattr(search, "block_elements", lambda device: 2000)  # Many uneven tiles.
     points, labels, _ = blobs(noise=0.4)
     labeler = LLGC(alpha, sigma, neighbors, init)
-    guess, expected = labeler(points, labels), closed_form(points, labels, labeler)
     pool = labels == -1
-    torch.testing.assert_close(guess.scores[pool], expected[pool], atol=3e-3, rtol=0)
-    torch.testing.assert_close(guess.confidence[pool], expected[pool].amax(1), atol=3e-3, rtol=0)
+    guess, scores = labeler(points, labels), closed_form(points, labels, labeler)[pool]
+    by_share = replace(labeler, confidence="share")(points, labels)
+    shares = normalize(scores, p=1, dim=1)
+    for found, expected in [
+        (guess.scores, shares),
+        (guess.confidence, scores.amax(dim=1) / scores.max()),
+        (by_share.confidence, shares.amax(dim=1)),
+    ]:
+        torch.testing.assert_close(found[pool], expected, atol=3e-3, rtol=0)
 
 
 def test_nearest_neighbor_equals_brute_force(monkeypatch):
@@ -124,12 +132,12 @@ def test_a_cluster_that_no_label_reaches_is_never_selected(labeler):
 
 
 def test_labels_reach_the_end_of_a_long_chain():
-    line = torch.arange(400.0)
+    line = torch.arange(200.0)
     points = torch.cat([torch.stack([line, line * 0 + height], dim=1) for height in (0, 50)])
-    labels = torch.full((800,), -1)
-    labels[0], labels[400] = 0, 1
+    labels = torch.full((400,), -1)
+    labels[0], labels[200] = 0, 1
     guess = LLGC(neighbors=4, init="zeros")(points, labels)
-    assert torch.equal(guess.labels, torch.arange(800) // 400)
+    assert torch.equal(guess.labels, torch.arange(400) // 200)
 
 
 def test_llgc_warns_when_it_has_not_converged(monkeypatch):

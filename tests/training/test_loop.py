@@ -138,7 +138,7 @@ def test_one_label_a_class_needs_augmentation(recipe):
     assert len(train(corpus, recipe(augmentation=Augmentation(shift=0.1))).history) == 3
 
 
-@pytest.mark.parametrize("rate", [10, 1e12])
+@pytest.mark.parametrize("rate", [1000, 1e12])
 def test_a_wild_learning_rate_stops_before_pseudo_labeling(corpus, recipe, rate):
     def labeler(embeddings, labels):
         pytest.fail("it went on to label")

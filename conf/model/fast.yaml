@@ -1,0 +1,4 @@
+_target_: ssl_siamese.models.FastNet
+width: ${preset.strong.width}
+grid: ${preset.strong.grid}
+dimensions: 32

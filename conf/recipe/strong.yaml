@@ -1,0 +1,28 @@
+# @package _global_
+# The same loop, from scratch, with whatever lowers the error.
+defaults:
+  - override /model: fast
+  - override /labeler: llgc
+  - override /selector: growing
+  - override /augmentation: auto
+
+meta_iterations: ${preset.strong.meta_iterations}
+
+training:
+  steps: ${preset.strong.steps}
+  last_fit: 3
+  given_share: 0.2
+  softmax_weight: ${preset.strong.softmax_weight}
+  learning_rate: 3e-3
+  schedule: cosine
+  weight_decay: 0.05
+  standardize: true
+
+pseudo_labels:
+  max_references: 5000
+  relabel: true
+  features: hidden
+  class_prior: ${preset.strong.class_prior}
+
+preset:
+  llgc: {sigma: 4, init: zeros, confidence: share}

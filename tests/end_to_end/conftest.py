@@ -1,0 +1,107 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+class Program:
+    """The command line, in processes of its own."""
+
+    def __init__(self, *command, **environment):
+        self.command = [sys.executable, *command]
+        self.environment = os.environ | {"OMP_NUM_THREADS": "1"} | environment
+        self.started = []
+
+    def start(self, *arguments, **options):
+        process = subprocess.Popen(
+            [*self.command, *arguments],
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            **options,
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        output = process.communicate(timeout=300)[0]
+        return process.returncode, output
+
+    def wait_for(self, condition):
+        """Wait until the latest process has brought ``condition`` about."""
+        deadline, process = time.monotonic() + 240, self.started[-1]
+        while not condition():
+            assert process.poll() is None, process.stdout.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+
+
+@pytest.fixture
+def checkout():
+    program = Program(CHECKOUT / "train.py")
+    yield program
+    program.close()
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([*pip, "wheel", *offline, "--wheel-dir", folder, CHECKOUT], check=True)
+    site = folder / "site"
+    subprocess.run([*pip, "install", *offline, "--target", site, *folder.glob("*.whl")], check=True)
+    return site
+
+
+@pytest.fixture
+def wheel(installed):
+    program = Program(installed / "bin" / "ssl-siamese", "train", PYTHONPATH=str(installed))
+    yield program
+    program.close()
+
+
+@pytest.fixture(scope="session")
+def few_seconds():
+    """Overrides for a run that is long enough to stop, and saves at every chance."""
+    return [
+        "dataset.n_train=300",
+        "dataset.n_test=40",
+        "meta_iterations=5",
+        "training.steps=60",
+        "training.batch_size=40",
+        "augmentation=auto",
+        "save_seconds=0",
+        "device=cpu",
+    ]
+
+
+@pytest.fixture(scope="session")
+def products():
+    """Read what a run has made, without its clock."""
+
+    def read(folder):
+        result = json.loads(Path(folder, "result.json").read_text()) | {"seconds": None}
+        return result, *(Path(folder, name).read_bytes() for name in ("labels.csv", "model.pt"))
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def unbroken(tmp_path_factory, few_seconds, products):
+    folder = tmp_path_factory.mktemp("unbroken")
+    status, output = Program(CHECKOUT / "train.py").run(*few_seconds, f"hydra.run.dir={folder}")
+    assert status == 0, output
+    return products(folder)
