@@ -27,6 +27,7 @@ training:
   given_share: null
   margin: 0.3
   softmax_weight: 0
+  optimizer: adam
   learning_rate: 1e-3
   later_learning_rate: null
   schedule: constant

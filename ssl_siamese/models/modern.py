@@ -9,11 +9,11 @@ from ssl_siamese.models.networks import Network
 
 
 class FastNet(Network):
-    """Five 3×3 convolutions with BatchNorm. Each pool comes first, to leave less to normalise.
+    """Four convolutions with BatchNorm, none at full size, where a CPU waits on its memory.
 
     Args:
-        input_shape: ``[channels, height, width]``. Large images are pooled more often.
-        width: The first layer's channels. The last has four times as many.
+        input_shape: ``[channels, height, width]``. Small images are halved less often.
+        width: The first layer's channels. The last two have four times as many.
         grid: The hidden features keep this many places across and down.
         dimensions: Of the embedding.
     """
@@ -23,17 +23,21 @@ class FastNet(Network):
     ) -> None:
         for name, value in {"width": width, "grid": grid, "dimensions": dimensions}.items():
             require_integer(f"model.{name}", value)
-        channels, side = input_shape[0], min(input_shape[1:])
-        layers: list[nn.Module] = []
-        for factor, largest_side in [(1, 16), (2, 24), (2, 8), (4, 12), (4, 4)]:
-            layers.append(nn.Conv2d(channels, factor * width, 3, padding=1, bias=False))
-            if side > largest_side:
-                layers.append(nn.MaxPool2d(2))
-                side //= 2
-            channels = factor * width
-            layers += [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
-        body = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(grid), nn.Flatten())
-        super().__init__(body, nn.Linear(channels * grid**2, dimensions))
+        side = min(input_shape[1:])
+        body = nn.Sequential(
+            *_block(nn.Conv2d(input_shape[0], width, 5, 1 + (side > 16), 2, bias=False)),
+            *_block(nn.Conv2d(width, 2 * width, 3, padding=1, bias=False), pool=side > 4),
+            *_block(nn.Conv2d(2 * width, 4 * width, 3, padding=1, bias=False), pool=side > 40),
+            *_block(nn.Conv2d(4 * width, 4 * width, 3, padding=1, bias=False), pool=side > 8),
+            nn.AdaptiveAvgPool2d(grid),
+            nn.Flatten(),
+        )
+        super().__init__(body, nn.Linear(4 * width * grid**2, dimensions))
+
+
+def _block(convolution: nn.Conv2d, pool: bool = False) -> list[nn.Module]:
+    pooling = [nn.MaxPool2d(2)] if pool else []  # First, to leave less to normalise.
+    return [convolution, *pooling, nn.BatchNorm2d(convolution.out_channels), nn.ReLU(inplace=True)]
 
 
 class WideResNet(Network):

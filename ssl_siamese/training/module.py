@@ -11,6 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from ssl_siamese.models import BatchAllTripletLoss
 from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.training.muon import Muon
 from ssl_siamese.training.recipe import Training
 from ssl_siamese.training.state import Fit
 
@@ -57,7 +58,8 @@ class TripletModule(LightningModule):
         self.replay: Callable[..., Any] | None = None
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        self.optimizer = torch.optim.AdamW(
+        optimizer_class = Muon if self.settings.optimizer == "muon" else torch.optim.AdamW
+        self.optimizer = optimizer_class(
             self.parameters(), weight_decay=self.settings.weight_decay, fused=True
         )
         if self.optimizer_state is not None:

@@ -23,6 +23,7 @@ class Training:
     given_share: float | None = None
     margin: float = 0.3
     softmax_weight: float = 0
+    optimizer: str = "adam"
     learning_rate: float = 1e-3
     later_learning_rate: float | None = None
     schedule: str = "constant"
@@ -49,6 +50,7 @@ class Training:
             require_number("training.given_share", self.given_share, at_least=0, below=1)
         if self.later_learning_rate is not None:
             require_number("training.later_learning_rate", self.later_learning_rate, above=0)
+        require_choice("training.optimizer", self.optimizer, "adam", "muon")
         require_choice("training.schedule", self.schedule, "constant", "cosine")
         require_choice("training.precision", self.precision, "auto", "float32", "bfloat16")
 

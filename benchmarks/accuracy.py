@@ -1,0 +1,69 @@
+"""Train rows of docs/results.md, and keep each seed's result in results/accuracy.csv."""
+
+import argparse
+import csv
+import fnmatch
+import os
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from benchmarks.processes import CHECKOUT, RESULTS, run_python
+from benchmarks.rows import ROWS
+from ssl_siamese.spreadsheets import write_csv
+from ssl_siamese.storage import read_json
+
+TABLE = RESULTS / "accuracy.csv"
+
+
+def read_results() -> list[dict[str, str]]:
+    if not TABLE.exists():
+        return []
+    with TABLE.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, object]:
+    overrides = [*ROWS[row].split(), f"seed={seed}", f"hydra.run.dir={folder}", *more]
+    cost = run_python(CHECKOUT / "train.py", *overrides)
+    result = read_json(folder / "result.json")
+    return {
+        "row": row,
+        "seed": seed,
+        "supervised_only_error": round(result["supervised_only_error"], 2),
+        "test_error": round(result["test_error"], 2),
+        "steps": sum(entry["steps"] for entry in result["history"]),
+        "cpu_seconds": round(cost.cpu_seconds),
+        "threads": os.environ.get("OMP_NUM_THREADS", os.cpu_count()),
+        "peak_gb": round(cost.peak_gb, 2),
+        "errors": " ".join(f"{entry['test_error']:.2f}" for entry in result["history"]),
+    }
+
+
+def keep(result: dict[str, object]) -> None:
+    with FileLock(Path(tempfile.gettempdir(), "ssl-siamese-accuracy.lock")):
+        by_run = {(kept["row"], int(str(kept["seed"]))): kept for kept in [*read_results(), result]}
+        write_csv(TABLE, list(result), [list(by_run[run].values()) for run in sorted(by_run)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", help="a name from rows.py, or a pattern such as 'mnist/*'")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--out", type=Path, default=Path("outputs", "accuracy"))
+    parser.add_argument("--set", nargs="+", default=[], help="such as data_dir=DIR")
+    options = parser.parse_args()
+    rows = fnmatch.filter(ROWS, options.rows)
+    if not rows:
+        parser.error(f"no row matches {options.rows}")
+    for row in rows:
+        for seed in options.seeds:
+            folder = options.out / row / f"seed-{seed}"
+            if folder.exists():
+                parser.error(f"{folder} exists, and a continued run would hide part of its cost")
+            keep(measure(row, seed, folder, options.set))
+
+
+if __name__ == "__main__":
+    main()

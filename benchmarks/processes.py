@@ -1,0 +1,28 @@
+"""Run a program in a process of its own, and see what it cost."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+RESULTS = CHECKOUT / "benchmarks" / "results"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_gb: float
+
+
+def run_python(*arguments: str | Path) -> Cost:
+    started = time.monotonic()
+    process = subprocess.Popen([sys.executable, *arguments])
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.monotonic() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9)
