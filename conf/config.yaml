@@ -61,13 +61,13 @@ preset:
   meta_iterations: 25
   steps: 100
   llgc:
+    alpha: 0.99
     sigma: ${preset.sigma}
     init: nearest
     confidence: score
   augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
                  cutout: 0, fill: reflection}
-  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, softmax_weight: 0,
-           class_prior: null}
+  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, class_prior: null}
 
 hydra:
   run:

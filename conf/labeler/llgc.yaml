@@ -1,5 +1,5 @@
 _target_: ssl_siamese.LLGC
-alpha: 0.99
+alpha: ${preset.llgc.alpha}
 sigma: ${preset.llgc.sigma}
 neighbors: 15
 init: ${preset.llgc.init}

@@ -12,8 +12,9 @@ training:
   steps: ${preset.strong.steps}
   last_fit: 3
   given_share: 0.2
-  softmax_weight: ${preset.strong.softmax_weight}
-  learning_rate: 3e-3
+  softmax_weight: 1
+  optimizer: muon
+  learning_rate: 1e-2
   schedule: cosine
   weight_decay: 0.05
   standardize: true

@@ -34,7 +34,7 @@ def assert_same(first, second):
     assert torch.equal(first.embeddings, second.embeddings)
 
 
-@pytest.mark.parametrize("labeler", [NearestNeighbor(), LLGC()], ids=repr)
+@pytest.mark.parametrize("labeler", [NearestNeighbor(), LLGC(alpha=0.9)], ids=repr)
 def test_pseudo_labels_lower_the_error(recipe, labeler):
     corpus = Digits(n_labeled=30).load(100)
     longer = recipe(
