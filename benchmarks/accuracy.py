@@ -1,27 +1,16 @@
 """Train rows of docs/results.md, and keep each seed's result in results/accuracy.csv."""
 
 import argparse
-import csv
 import fnmatch
 import os
-import tempfile
 from pathlib import Path
 
-from filelock import FileLock
-
-from benchmarks.processes import CHECKOUT, RESULTS, run_python
+from benchmarks.processes import CHECKOUT, RESULTS, processor_name, run_python
 from benchmarks.rows import ROWS
-from ssl_siamese.spreadsheets import write_csv
+from benchmarks.tables import keep_rows
 from ssl_siamese.storage import read_json
 
 TABLE = RESULTS / "accuracy.csv"
-
-
-def read_results() -> list[dict[str, str]]:
-    if not TABLE.exists():
-        return []
-    with TABLE.open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, object]:
@@ -36,15 +25,10 @@ def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, obj
         "steps": sum(entry["steps"] for entry in result["history"]),
         "cpu_seconds": round(cost.cpu_seconds),
         "threads": os.environ.get("OMP_NUM_THREADS", os.cpu_count()),
+        "processor": processor_name(),
         "peak_gb": round(cost.peak_gb, 2),
         "errors": " ".join(f"{entry['test_error']:.2f}" for entry in result["history"]),
     }
-
-
-def keep(result: dict[str, object]) -> None:
-    with FileLock(Path(tempfile.gettempdir(), "ssl-siamese-accuracy.lock")):
-        by_run = {(kept["row"], int(str(kept["seed"]))): kept for kept in [*read_results(), result]}
-        write_csv(TABLE, list(result), [list(by_run[run].values()) for run in sorted(by_run)])
 
 
 def main() -> None:
@@ -62,7 +46,7 @@ def main() -> None:
             folder = options.out / row / f"seed-{seed}"
             if folder.exists():
                 parser.error(f"{folder} exists, and a continued run would hide part of its cost")
-            keep(measure(row, seed, folder, options.set))
+            keep_rows(TABLE, [measure(row, seed, folder, options.set)], key=["row", "seed"])
 
 
 if __name__ == "__main__":

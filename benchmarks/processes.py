@@ -1,6 +1,8 @@
 """Run a program in a process of its own, and see what it cost."""
 
 import os
+import platform
+import re
 import subprocess
 import sys
 import time
@@ -15,6 +17,14 @@ class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_gb: float
+
+
+def processor_name() -> str:
+    """Return the model and, since a cloud's machines often hide it, its family number."""
+    if sys.platform != "linux":
+        return platform.processor()
+    fields = dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
+    return f"{fields.get('model name', platform.machine())} family {fields.get('cpu family')}"
 
 
 def run_python(*arguments: str | Path) -> Cost:

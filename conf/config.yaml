@@ -7,6 +7,7 @@ defaults:
   - augmentation: none
   - recipe: standard
   - dataset: digits
+  - row: null  # Of a table in the paper.
   - launcher: null
   - tune: null
   - experiment: null
@@ -15,7 +16,12 @@ defaults:
 
 seed: 0
 meta_iterations: ${preset.meta_iterations}
+classify_by: nearest
 budget: 1
+backbone: null
+fine_tune: false
+folds: 0
+min_confidence: 0
 
 training:
   _target_: ssl_siamese.training.Training
@@ -45,6 +51,7 @@ pseudo_labels:
   relabel: false
   features: embedding
   components: 48
+  pixel_weight: 0
   class_prior: null
 
 # Where and how a run is carried out. These may change when it continues.
@@ -66,8 +73,9 @@ preset:
     init: nearest
     confidence: score
   augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
-                 cutout: 0, fill: reflection}
-  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, class_prior: null}
+                 cutout: 0, fill: reflection, noise: 1}
+  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, pixel_weight: 0}
+  class_prior: null
 
 hydra:
   run:

@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ssl_siamese.estimator import SiameseClassifier
     from ssl_siamese.labeling import LLGC, NearestNeighbor
     from ssl_siamese.models import BatchAllTripletLoss, load_model
 
-__all__ = ["LLGC", "BatchAllTripletLoss", "NearestNeighbor", "load_model"]
+__all__ = ["LLGC", "BatchAllTripletLoss", "NearestNeighbor", "SiameseClassifier", "load_model"]
 
 _HOMES = {
     "BatchAllTripletLoss": "models",
     "LLGC": "labeling",
     "NearestNeighbor": "labeling",
+    "SiameseClassifier": "estimator",
     "load_model": "models",
 }
 

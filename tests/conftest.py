@@ -1,14 +1,19 @@
+import os
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 
 from ssl_siamese.cli.main import main
 from ssl_siamese.data import Digits
 from ssl_siamese.labeling import NearestNeighbor, TopPercent
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.training.recipe import Recipe, Training
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # The tests build their own backbone.
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +68,32 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    """The folder of a tiny ResNet with random weights."""
+    from transformers import ConvNextImageProcessor, ResNetConfig, ResNetModel
+
+    folder = tmp_path_factory.mktemp("backbone")
+    torch.manual_seed(0)
+    config = ResNetConfig(embedding_size=16, hidden_sizes=[48], depths=[1], layer_type="basic")
+    ResNetModel(config).save_pretrained(folder)
+    ConvNextImageProcessor(size={"shortest_edge": 16}).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture
+def photos():
+    """Make a folder of images by their paths. A name that starts with r, g or b has that colour."""
+
+    def make(*names, root="photos"):
+        for name in names:
+            path = Path(root, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pixels = torch.randint(60, (20, 24, 3), dtype=torch.uint8)
+            pixels[..., "rgb".find(path.name[0])] += 190
+            Image.fromarray(pixels.numpy()).save(path)
+        return Path(root)
+
+    return make

@@ -8,3 +8,4 @@ flip: ${preset.augmentation.flip}
 contrast: ${preset.augmentation.contrast}
 cutout: ${preset.augmentation.cutout}
 fill: ${preset.augmentation.fill}
+noise: ${preset.augmentation.noise}

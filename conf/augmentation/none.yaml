@@ -7,3 +7,4 @@ flip: false
 contrast: 0
 cutout: 0
 fill: reflection
+noise: 0

@@ -8,5 +8,6 @@ dataset:
 preset:
   percent: 10
   sigma: 3.2
-  augmentation: {rotate: 5, shift: 0.07, flip: true, cutout: 0.3, fill: zeros}
-  strong: {class_prior: equal}
+  augmentation: {rotate: 0, zoom: 0.05, shift: 0.04, flip: true, contrast: 0, fill: zeros}
+  strong: {pixel_weight: 1}
+  class_prior: equal

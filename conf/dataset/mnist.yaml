@@ -8,4 +8,4 @@ dataset:
 preset:
   percent: 10
   sigma: 1.8
-  augmentation: {rotate: 15, zoom: 0.15, shear: 0.2, contrast: 0, cutout: 0.3, fill: zeros}
+  augmentation: {rotate: 12, shear: 0.2, shift: 0.07, contrast: 0, fill: zeros}

@@ -7,10 +7,11 @@ defaults:
   - override /augmentation: auto
 
 meta_iterations: ${preset.strong.meta_iterations}
+classify_by: mean
 
 training:
   steps: ${preset.strong.steps}
-  last_fit: 3
+  last_fit: 4
   given_share: 0.2
   softmax_weight: 1
   optimizer: muon
@@ -23,7 +24,8 @@ pseudo_labels:
   max_references: 5000
   relabel: true
   features: hidden
-  class_prior: ${preset.strong.class_prior}
+  pixel_weight: ${preset.strong.pixel_weight}
+  class_prior: ${preset.class_prior}
 
 preset:
   llgc: {sigma: 4, init: zeros, confidence: share}

@@ -1,3 +1,3 @@
 _target_: ssl_siamese.labeling.GrowingShare
-first: 50
-last: 95
+first: 95
+last: 100

@@ -23,6 +23,7 @@ def build_plan(settings: dict[str, Any]) -> Plan:
     require_integer("seed", settings["seed"], at_least=0)
     require_integer("jobs_per_gpu", settings["jobs_per_gpu"])
     require_number("save_seconds", settings["save_seconds"], at_least=0)
+    require_number("min_confidence", settings["min_confidence"], at_least=0, at_most=1)
     return Plan(build_recipe(settings), build(settings["dataset"]), pick_device(settings["device"]))
 
 
@@ -40,5 +41,9 @@ def build_recipe(settings: dict[str, Any]) -> Recipe:
         training=build(settings["training"]),
         pseudo_labels=build(settings["pseudo_labels"]),
         augmentation=build(settings["augmentation"]),
+        classify_by=settings["classify_by"],
         budget=settings["budget"],
+        backbone=None if settings["backbone"] is None else str(settings["backbone"]),
+        fine_tune=settings["fine_tune"],
+        folds=settings["folds"],
     )

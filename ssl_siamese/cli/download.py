@@ -7,6 +7,7 @@ from ssl_siamese.cli.config import compose_config, resolved
 from ssl_siamese.cli.overrides import as_override
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
+from ssl_siamese.models.backbone import Backbone
 
 
 def run(options: Namespace) -> int:
@@ -15,6 +16,10 @@ def run(options: Namespace) -> int:
     for overrides in sweep.jobs():
         config = compose_config(overrides)
         dataset = resolved(config)["dataset"]
+        if config.backbone is not None and config.backbone not in ready:
+            Backbone(config.backbone)
+            console.print(f"{config.backbone} is ready.")
+            ready.append(config.backbone)
         if dataset not in ready:
             _, train, _ = build(dataset).read()
             place = dataset["path"] or dataset.get("data_dir", "scikit-learn")

@@ -11,6 +11,7 @@ from pathlib import Path
 TRAIN_EXAMPLES = """\
 examples:
   ssl-siamese train
+  ssl-siamese train dataset=folder dataset.path=photos
   ssl-siamese train dataset=mnist labeler=llgc labeler.sigma=3.2
   ssl-siamese train dataset=mnist labeler=knn,llgc -m seed=0,1,2 launcher=local
   ssl-siamese train dataset=mnist hydra.run.dir=outputs/mine   (again, to continue it)
@@ -64,6 +65,19 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     train.add_argument("-c", "--cfg", choices=["job", "hydra", "all"], help="only show the config")
     train.add_argument("--resolve", action="store_true", help="with --cfg: fill in references")
     train.add_argument("--config-dir", type=Path, help="a folder of your own config groups")
+
+    predict = commands.add_parser("predict", help="classify image files with a run's model")
+    predict.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
+    predict.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="images or folders")
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+    predict.add_argument(
+        "--min-confidence", type=float, default=0, metavar="P", help="below it, give no label"
+    )
+    predict.add_argument(
+        "--copy-to", type=Path, metavar="DIR", help="copy the images into a folder for each class"
+    )
+    predict.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="save them too")
+    predict.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
 
     download = commands.add_parser("download", help="fetch data for nodes that are offline")
     download.add_argument(

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 TRAINING_COST = 3
 
 
-def describe_corpus(corpus: Corpus, device: torch.device) -> None:
+def describe_corpus(corpus: Corpus, recipe: Recipe, device: torch.device) -> None:
     given = corpus.train.labels[corpus.train.labels != UNLABELED]
     counts = torch.bincount(given, minlength=len(corpus.classes)).tolist()
     sizes = [f"{len(given):,} labeled", f"{len(corpus.train) - len(given):,} unlabeled"]
@@ -33,6 +33,8 @@ def describe_corpus(corpus: Corpus, device: torch.device) -> None:
     log.info("Images: %s. Device: %s.", ", ".join(sizes), device)
     labels = (f"{name} ({count:,})" for name, count in zip(corpus.classes, counts, strict=True))
     log.info("%d classes, with their labels: %s", len(counts), ", ".join(labels))
+    if prior := recipe.pseudo_labels.class_prior:
+        log.info("Assuming the class proportions: %s.", prior)
 
 
 @contextmanager

@@ -23,6 +23,14 @@ def write_and_print(folder: Path) -> bool:
 
     if summary.groups:
         console.print(f"\n{tables.as_markdown(summary, escape=False)}\n")
+    for note in tables.notes(summary):
+        console.print(note)
+    if len(summary.runs) == 1 and (estimate := summary.runs[0].result.get("cross_validation")):
+        low, high = estimate["interval"]
+        console.print(
+            f"Error estimated from {estimate['n_held_out']:,} labels: {estimate['error']:.1f}% "
+            f"(95% interval: {low:.1f} to {high:.1f}%)."
+        )
     if len(summary.runs) > 1 or summary.unfinished:
         console.print(f"{len(summary.finished)} of {len(summary.runs)} jobs finished.")
     for run in summary.unfinished:

@@ -1,11 +1,12 @@
 """Where the package's log goes: to the terminal, and to a run's folder."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from rich.console import Console
+from rich.progress import Progress
 
 # Class names and paths are users' text, so nothing is read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -21,6 +22,16 @@ class _ConsoleHandler(logging.Handler):
 class _FileHandler(logging.FileHandler):
     def handleError(self, record: logging.LogRecord) -> None:
         raise  # A full disk ends the run with its cause, not with a traceback for every line.
+
+
+@contextmanager
+def counting(title: str, total: int, bar: bool = True) -> Iterator[Callable[[int], None]]:
+    """Show a bar, and yield the function that moves it on."""
+    with Progress(
+        console=console, transient=True, disable=not (bar and console.is_terminal)
+    ) as bars:
+        task = bars.add_task(title, total=total)
+        yield lambda count: bars.advance(task, count)
 
 
 def logging_to_terminal(prefix: str = "") -> AbstractContextManager[None]:

@@ -23,6 +23,8 @@ class Augmentation:
         contrast: The part by which brightness and contrast change.
         cutout: The side of a blanked square, as a part of the image's.
         fill: What a moved image leaves behind: ``zeros`` or its ``reflection``.
+        noise: For feature vectors, and all that applies to them: the deviation of added noise,
+            as a part of the features' own.
     """
 
     rotate: float = 0
@@ -33,20 +35,25 @@ class Augmentation:
     contrast: float = 0
     cutout: float = 0
     fill: str = "reflection"
+    noise: float = 0
 
     def __post_init__(self) -> None:
         require_number("augmentation.rotate", self.rotate, at_least=0, at_most=180)
         for name in ("zoom", "shear", "shift", "contrast", "cutout"):
             require_number(f"augmentation.{name}", getattr(self, name), at_least=0, below=1)
+        require_number("augmentation.noise", self.noise, at_least=0)
         require_choice("augmentation.flip", self.flip, True, False)
         require_choice("augmentation.fill", self.fill, "zeros", "reflection")
 
-    @property
-    def changes_images(self) -> bool:
-        return self != Augmentation(fill=self.fill)
+    def changes(self, inputs: Tensor) -> bool:
+        if inputs.ndim == 2:
+            return self.noise > 0
+        return self != Augmentation(fill=self.fill, noise=self.noise)
 
     def __call__(self, images: Tensor) -> Tensor:
         """Take ``[B, channels, height, width]`` in 0..255, and return floats in that range."""
+        if images.ndim == 2:
+            return images + self.noise * images.std(dim=0) * torch.randn_like(images)
         images = self._move(images.float())
         if self.contrast:
             brightness, contrast = 1 + self.contrast * _draw(2, images)[..., None, None, None]

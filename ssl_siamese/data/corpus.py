@@ -3,22 +3,30 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
+from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.pictures import Picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Inputs with their labels (-1 for none) and their ids: a path or a row number."""
+    """Inputs with their labels (-1 for none) and their ids: a path or a row number.
+
+    Attributes:
+        originals: The pictures, where the inputs are made from them. Until they are encoded,
+            the inputs of files are empty.
+    """
 
     inputs: Tensor
     labels: Tensor
     ids: Sequence[str]
+    originals: Sequence[Picture] = ()
 
     def __post_init__(self) -> None:
         if len(self.inputs) != len(self.labels):
@@ -35,7 +43,14 @@ class Samples:
         if torch.equal(rows, torch.arange(len(self))):
             return self
         ids = [self.ids[row] for row in rows.tolist()]
-        return Samples(self.inputs[rows], self.labels[rows], ids)
+        originals = [self.originals[row] for row in rows.tolist()] if self.originals else ()
+        return Samples(self.inputs[rows], self.labels[rows], ids, originals)
+
+    def pictures(self, rows: Iterable[int]) -> list[Picture]:
+        """Return what there is to look at: nothing, for ready-made features."""
+        if self.originals:
+            return [self.originals[row] for row in rows]
+        return [self.inputs[row] for row in rows] if self.inputs.ndim == 4 else []
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Corpus:
         classes: The names, in the order of the labels.
         train: Its labels are the given ones, with -1 for the pool.
         truth: The labels of ``train`` before any were hidden. For metrics and nothing else.
+        skipped: The ids of unlabeled images that could not be read, with the causes.
     """
 
     classes: list[str]
@@ -53,12 +69,20 @@ class Corpus:
     truth: Tensor | None = None
     test: Samples | None = None
     validation: Samples | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
 
-    def fingerprint(self) -> str:
+    @property
+    def parts(self) -> list[Samples]:
+        return [part for part in (self.train, self.test, self.validation) if part]
+
+    def fingerprint(self, cache: Cache) -> str:
         """Return a digest of all that a run sees, to notice data that changes under it."""
         digest = hashlib.sha256(repr(self.classes).encode())
-        for samples in filter(None, (self.train, self.test, self.validation)):
+        for samples in self.parts:
             digest.update(samples.labels.numpy().tobytes())
+            if samples.originals:
+                digest.update(ascii(samples.ids).encode())
+                digest.update(b"".join(cache.digests(samples.originals)))
             for block in samples.inputs.split(1024):
                 digest.update(block.contiguous().numpy().tobytes())
         return digest.hexdigest()

@@ -2,11 +2,14 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling.guess import Guess
 
 STEPS = 100
+# LLGC's scores are nearly flat, so their totals can match while the winners' counts do not.
+SHARPNESS = 4
 
 
 def match_proportions(guess: Guess, proportions: Tensor) -> Guess:
@@ -16,11 +19,12 @@ def match_proportions(guess: Guess, proportions: Tensor) -> Guess:
     reached = guess.confidence > 0
     if not reached.any():
         return guess
-    scores = guess.scores[reached].clamp(min=1e-12)
+    scores = guess.scores[reached].clamp(min=1e-6) ** SHARPNESS
     target = proportions.to(scores) / proportions.sum()
     for _ in range(STEPS):
         scores *= target / scores.mean(dim=0)
         scores /= scores.sum(dim=1, keepdim=True)
+    scores = normalize(scores ** (1 / SHARPNESS), p=1, dim=1)
     labels, confidence, all_scores = map(
         torch.clone, (guess.labels, guess.confidence, guess.scores)
     )

@@ -1,6 +1,7 @@
 """The loss, the networks, and the classifier that a run returns."""
 
 from ssl_siamese.models.classifier import Classifier, load_model
+from ssl_siamese.models.head import LinearHead
 from ssl_siamese.models.loss import BatchAllTripletLoss
 from ssl_siamese.models.modern import FastNet, WideResNet
 from ssl_siamese.models.networks import CifarNet, SmallNet
@@ -10,6 +11,7 @@ __all__ = [
     "CifarNet",
     "Classifier",
     "FastNet",
+    "LinearHead",
     "SmallNet",
     "WideResNet",
     "load_model",

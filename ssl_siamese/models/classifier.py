@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ssl_siamese.data.arrays import as_inputs
+from ssl_siamese.data.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling.search import class_distances
+from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.storage import write_tensors
@@ -29,6 +31,7 @@ class Classifier:
         references: ``[r, dimensions]``, the embeddings of the given and pseudo-labeled images.
         reference_labels: ``[r]``.
         temperature: Divides the distances to the classes, to make probabilities of them.
+        encoder: Makes the inputs from pictures, if they are not the pixels as they come.
     """
 
     classes: list[str]
@@ -37,6 +40,7 @@ class Classifier:
     references: Tensor
     reference_labels: Tensor
     temperature: float = 0.1
+    encoder: Encoder | None = None
 
     def predict(self, images: ArrayLike) -> list[str]:
         """Return a class name for each image of an array."""
@@ -46,11 +50,18 @@ class Classifier:
     def embed(self, images: ArrayLike) -> Tensor:
         """Return ``[n, dimensions]`` for an array of images."""
         inputs = as_inputs(images)
+        if self.encoder and inputs.ndim == 4:
+            inputs = encode_all(list(inputs), self.encoder)
         if list(inputs.shape[1:]) != self.input_shape:
             raise InputError(
                 f"the model takes inputs of shape {self.input_shape}, not {list(inputs.shape[1:])}"
             )
         return self.embedder.embed(inputs, exact=True)
+
+    def picture_encoder(self) -> Encoder:
+        if not self.encoder and len(self.input_shape) == 1:
+            raise InputError("the model was trained on feature vectors, so it cannot take pictures")
+        return self.encoder or Pixels(*self.input_shape)
 
     def distances(self, embeddings: Tensor, itself: Tensor | None = None) -> Tensor:
         """Return ``[n, classes]``: how far each class's nearest reference is."""
@@ -62,13 +73,15 @@ class Classifier:
         return torch.softmax(-distances / self.temperature, dim=1)
 
 
-def save_model(path: Path, classifier: Classifier, network: Blueprint) -> None:
+def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
+    """Write ``model.pt``. With no ``network``, the network is the encoder's backbone."""
     embedder = classifier.embedder
     content = {
         "format_version": FORMAT_VERSION,
         "classes": classifier.classes,
         "input_shape": classifier.input_shape,
-        "network": asdict(network),
+        "encoder": classifier.encoder and classifier.encoder.saved(),
+        "network": network and asdict(network),
         "unit_length": embedder.unit_length,
         "weights": {name: value.cpu() for name, value in embedder.state_dict().items()},
         "references": classifier.references.cpu(),
@@ -81,9 +94,13 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint) -> None:
 def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifier:
     """Open a run's ``model.pt``."""
     content = _read(Path(path))
-    shape = content["input_shape"]
+    shape, saved = content["input_shape"], content["encoder"]
+    encoder: Any = None
+    if saved:
+        encoder = Pixels(*shape) if "pixels" in saved else Backbone.from_saved(saved).to(device)
     with torch.random.fork_rng(devices=[]):
-        network = Blueprint(**content["network"])(shape)
+        build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
+        network = build(shape)
     embedder = Embedder(network, shape[0], content["unit_length"])
     embedder.load_state_dict(content["weights"])
     return Classifier(
@@ -93,6 +110,7 @@ def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifi
         content["references"].to(device),
         content["reference_labels"].to(device),
         content["temperature"],
+        encoder,
     )
 
 

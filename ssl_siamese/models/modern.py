@@ -23,7 +23,7 @@ class FastNet(Network):
     ) -> None:
         for name, value in {"width": width, "grid": grid, "dimensions": dimensions}.items():
             require_integer(f"model.{name}", value)
-        side = min(input_shape[1:])
+        side = min(input_shape[-2:])
         body = nn.Sequential(
             *_block(nn.Conv2d(input_shape[0], width, 5, 1 + (side > 16), 2, bias=False)),
             *_block(nn.Conv2d(width, 2 * width, 3, padding=1, bias=False), pool=side > 4),

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ssl_siamese.reporting import plots, tables
 from ssl_siamese.reporting.runs import Run
 from ssl_siamese.reporting.summary import Summary
+from ssl_siamese.runs.folder import read_versioned
 from ssl_siamese.storage import write_atomically
 
 LARGEST_MATRIX = 30
@@ -22,6 +23,7 @@ def write_page(path: Path, summary: Summary) -> None:
     page = environment.get_template("report.html").render(
         summary=summary,
         table=tables.cells(summary),
+        notes=tables.notes(summary),
         markdown=tables.as_markdown(summary),
         latex=tables.as_latex(summary),
         plots=plots.accuracy_plots(summary) + plots.sweep_plots(summary),
@@ -45,6 +47,7 @@ def _detail(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "plots": drawn,
+        "review": read_versioned(run.folder.review) if run.folder.review.exists() else None,
         "matrix": matrix if len(classes) <= LARGEST_MATRIX else None,
         "mistakes": sorted(mistakes, reverse=True)[:LARGEST_MATRIX],
     }

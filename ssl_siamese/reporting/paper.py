@@ -47,6 +47,8 @@ def paper_error(run: Run) -> tuple[float, float] | None:
 
     shared = {
         "dataset.n_test": None,
+        "backbone": None,
+        "classify_by": "nearest",
         "model._target_": f"ssl_siamese.models.{table.network}",
         "model.two_dimensional": None,
         "training.margin": 0.3,
@@ -71,6 +73,7 @@ def paper_error(run: Run) -> tuple[float, float] | None:
         "selector.quota": "none",
         "pseudo_labels.relabel": False,
         "pseudo_labels.features": "embedding",
+        "pseudo_labels.pixel_weight": 0,
         "pseudo_labels.class_prior": None,
     }
     if matches(loop | {"labeler._target_": "ssl_siamese.NearestNeighbor"}):

@@ -14,12 +14,17 @@ def _paper(group: Group) -> Spread | None:
     return Spread(*figure) if figure else None
 
 
+def _cross_validated(group: Group) -> Spread | None:
+    return Spread.of([(run.result["cross_validation"] or {}).get("error") for run in group.runs])
+
+
 # The name in summary.csv, the heading, and the value.
 MEASURES: list[tuple[str, str, Callable[[Group], Spread | None]]] = [
     ("supervised_only_error", "supervised-only %", lambda g: g.spread("supervised_only_error")),
     ("test_error", "test error %", lambda g: g.spread("test_error")),
     ("paper_error", "paper % (quoted)", _paper),
     ("validation_error", "validation error %", lambda g: g.spread("validation_error")),
+    ("cross_validated_error", "cross-validated error %", _cross_validated),
 ]
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "–": "--"}
@@ -44,6 +49,20 @@ def cells(summary: Summary) -> list[list[str]]:
         ]
         for group in summary.groups
     ]
+
+
+def notes(summary: Summary) -> list[str]:
+    """Say which figures had help from outside the labels."""
+    jobs, found = [group.runs[0].job for group in summary.groups], []
+    for key, help_from in {
+        "backbone": "a backbone's pretrained weights",
+        "pseudo_labels.class_prior": "known class proportions",
+    }.items():
+        # A share for each class is stored as a key for each class.
+        used = [any(v for name, v in job.settings.items() if name.startswith(key)) for job in jobs]
+        if any(used):
+            found.append(f"{'These figures' if all(used) else 'Some rows'} use {help_from}.")
+    return found
 
 
 def as_markdown(summary: Summary, escape: bool = True) -> str:

@@ -49,11 +49,14 @@ class RunFolder:
         self.model = path / "model.pt"
         self.labels = path / "labels.csv"
         self.embeddings = path / "embeddings.npz"
+        self.label_next = path / "label_next.csv"
+        self.skipped = path / "skipped.csv"
+        self.review = path / "review.json"
         self.result = path / "result.json"
 
     @property
     def has_progress(self) -> bool:
-        return self.state.exists() or self.result.exists()
+        return self.result.exists() or any(self.path.glob("state*.pt"))  # Folds have states too.
 
     def read_job(self) -> Job:
         return Job(**read_versioned(self.job))
@@ -64,7 +67,8 @@ class RunFolder:
     def require_free_for(self, job: Job) -> None:
         """Refuse a folder that holds another run's work, or files that we would overwrite."""
         if not self.job.exists():
-            for path in (self.config, self.state, self.model, self.labels, self.result):
+            tables = (self.labels, self.label_next, self.skipped)
+            for path in (self.config, self.state, self.model, self.result, *tables):
                 if path.exists():
                     raise InputError(f"{self.path} is not a run's folder, but holds {path.name}")
             return

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from ssl_siamese.storage import write_atomically, write_json
 from ssl_siamese.training.outcome import Outcome
 
 SAMPLE_SIZE = 1000
+# Each file is decoded again for its thumbnail, and a rerun should take seconds.
+SAMPLE_SIZE_OF_FILES = 300
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,10 @@ class Snapshot:
 def snapshot_rows(corpus: Corpus) -> tuple[Samples, Tensor]:
     """Choose the images to draw: from the test set if there is one."""
     samples = corpus.test or corpus.train
-    rows = np.random.default_rng(0).permutation(len(samples))[:SAMPLE_SIZE]
+    size = (
+        SAMPLE_SIZE_OF_FILES if isinstance(next(iter(samples.originals), 0), Path) else SAMPLE_SIZE
+    )
+    rows = np.random.default_rng(0).permutation(len(samples))[:size]
     return samples, torch.from_numpy(np.sort(rows))
 
 
@@ -41,12 +47,13 @@ def write_snapshot(folder: RunFolder, snapshot: Snapshot) -> None:
     write_atomically(folder.embeddings, buffer.getvalue())
 
 
-def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
+def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome, floor: float) -> None:
+    """Write ``labels.csv``. A guess whose confidence is below ``floor`` gets no label."""
     labels, confidence = outcome.transduction()
     rows = (
         (
             name,
-            corpus.classes[label],
+            corpus.classes[label] if round(sure, 4) >= floor else "",
             round(sure, 4),
             "given" if since == 0 else "pseudo" if since > 0 else "predicted",
             since if since >= 0 else "",
@@ -70,6 +77,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, **more: An
         "test_error": last["test_error"],
         "supervised_only_error": first["test_error"],
         "validation_error": last["validation_error"],
+        "cross_validation": outcome.held_out and outcome.held_out.estimate(),
         "stop_reason": outcome.stop_reason,
         "classes": corpus.classes,
         "n_images": len(corpus.train),

@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import torch
 
 from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.encoding import Encoder
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.classifier import save_model
 from ssl_siamese.runs import results
 from ssl_siamese.runs.folder import Job, RunFolder
+from ssl_siamese.runs.review import write_review
 from ssl_siamese.runs.tensorboard import TensorBoardLog
 from ssl_siamese.training.loop import SelfTraining
 from ssl_siamese.training.monitor import Observer
@@ -24,12 +27,11 @@ def train_in_folder(
     job: Job,
     corpus: Corpus,
     recipe: Recipe,
-    seed: int,
+    encoder: Encoder | None,
     device: torch.device,
-    save_seconds: float,
     observers: Sequence[Observer],
 ) -> None:
-    assert isinstance(recipe.network, Blueprint)
+    seed, save_seconds = job.settings["seed"], job.settings["save_seconds"]
     training = SelfTraining(corpus, recipe, seed, device, folder.state, save_seconds)
     drawn, rows = results.snapshot_rows(corpus)
     before = training.objective.embedder.embed(drawn.inputs, rows)
@@ -44,6 +46,8 @@ def train_in_folder(
         tensorboard.write_hyperparameters(job.settings | job.choices, outcome.history[-1])
 
     results.write_snapshot(folder, snapshot)
-    results.write_labels(folder, corpus, outcome)
-    save_model(folder.model, outcome.classifier, recipe.network)
+    results.write_labels(folder, corpus, outcome, job.settings["min_confidence"])
+    write_review(folder, corpus, outcome)
+    blueprint = recipe.network if isinstance(recipe.network, Blueprint) else None
+    save_model(folder.model, replace(outcome.classifier, encoder=encoder), blueprint)
     results.write_result(folder, corpus, outcome, seconds=training.seconds)

@@ -1,12 +1,14 @@
 """One continuous TensorBoard run, on one step axis, over all fits and all attempts."""
 
 import shutil
+from contextlib import suppress
 from typing import Any
 
-from torch.nn.functional import interpolate
 from torch.utils.tensorboard import SummaryWriter
 from torch.utils.tensorboard.summary import hparams
 
+from ssl_siamese.data.encoding import Pixels, encode_all
+from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.runs.results import Snapshot
 from ssl_siamese.training.monitor import Observer
@@ -77,9 +79,9 @@ class TensorBoardLog(Observer):
     def write_projector(self, snapshot: Snapshot) -> None:
         assert self.writer
         thumbnails = None
-        if snapshot.samples.inputs.ndim == 4:
-            pixels = snapshot.samples.inputs / 255
-            thumbnails = interpolate(pixels, (THUMBNAIL_SIDE,) * 2, mode="area")
+        if pictures := snapshot.samples.pictures(range(len(snapshot.samples))):
+            with suppress(InputError):  # A file was moved while the run trained.
+                thumbnails = encode_all(pictures, Pixels(3, THUMBNAIL_SIDE, THUMBNAIL_SIDE)) / 255
         names = [" ".join(self.classes[label].split()) for label in snapshot.labels.tolist()]
         shutil.rmtree(self.folder.path / "00000" / "embedding", ignore_errors=True)
         self.writer.add_embedding(snapshot.after.cpu(), names, thumbnails, tag="embedding")

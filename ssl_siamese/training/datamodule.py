@@ -45,8 +45,9 @@ class SplitDataModule(LightningDataModule):
         self.inputs = train.inputs.to(device)
         self.split = Split.from_given(train.labels)
         self.training = recipe.training
-        augments = recipe.augmentation.changes_images and self.inputs.ndim == 4
-        self.augmentation = recipe.augmentation if augments else None
+        self.augmentation = (
+            recipe.augmentation if recipe.augmentation.changes(self.inputs) else None
+        )
 
     def train_dataloader(self) -> Batches:
         plan = plan_batches(

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.split import Split
@@ -15,8 +17,10 @@ from ssl_siamese.hardware import uses_bfloat16
 from ssl_siamese.models import Classifier
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.training import metrics
+from ssl_siamese.training.cross_validation import cross_validate
 from ssl_siamese.training.datamodule import SplitDataModule
 from ssl_siamese.training.embeddings import Embeddings
+from ssl_siamese.training.inputs import count_labels
 from ssl_siamese.training.module import Objective, TripletModule
 from ssl_siamese.training.monitor import Observer, StepMonitor
 from ssl_siamese.training.outcome import Outcome
@@ -46,11 +50,31 @@ class SelfTraining:
         self.corpus, self.recipe, self.seed, self.device = corpus, recipe, seed, device
         self.state_path, self.save_seconds = state_path, save_seconds
         self.data = SplitDataModule(corpus.train, recipe, device)
-        _require_triplets(corpus, augmented=self.data.augmentation is not None)
+        if max(count_labels(corpus)) == 1 and self.data.augmentation is None:
+            raise InputError(
+                "with one label a class and no augmentation, no triplet has a positive: "
+                "label more images, or add augmentation=auto"
+            )
         self.proportions = class_proportions(recipe.pseudo_labels, corpus)
         self.objective = self._new_objective(fit_number=0)
 
     def run(self, observers: Sequence[Observer] = ()) -> Outcome:
+        """Train to the end. The recipe's folds come first, and set the classifier's temperature."""
+        held_out = cross_validate(self.corpus, self.recipe.folds, self.seed, self._train_fold)
+        outcome = self._train(observers)
+        if held_out is not None:
+            outcome.classifier.temperature = held_out.temperature(outcome.classifier.temperature)
+        return replace(outcome, held_out=held_out)
+
+    def _train_fold(self, corpus: Corpus, fold: int) -> tuple[Tensor, Tensor]:
+        path = self.state_path and self.state_path.with_stem(f"{self.state_path.stem}-fold-{fold}")
+        training = SelfTraining(
+            corpus, self.recipe, self.seed, self.device, path, self.save_seconds
+        )
+        outcome = training._train(observers=())
+        return outcome.transduction()[0], outcome.distances
+
+    def _train(self, observers: Sequence[Observer]) -> Outcome:
         self.observers = observers
         state = RunState(**vars(self.data.split), weights=self.objective.state_dict())
         if self.state_path is not None and self.state_path.exists():
@@ -84,13 +108,7 @@ class SelfTraining:
         run_fit(module, self.data, [monitor, labeling], self.device)
 
         references = split.labeled.nonzero()[:, 0] if labeling.stop_reason else labeling.references
-        classifier = Classifier(
-            self.corpus.classes,
-            list(self.data.inputs.shape[1:]),
-            self.objective.embedder,
-            embeddings.of(references),
-            split.labels[references].to(self.device),
-        )
+        classifier = self._classifier(embeddings.of(references), split.labels[references])
         # The two errors that a run reports are what its saved model would give, in float32.
         exact = bool(labeling.stop_reason) or not self.history
         test, validation = (
@@ -114,7 +132,21 @@ class SelfTraining:
         if labeling.stop_reason is None:
             return None
         everything = embeddings.of(torch.arange(len(split.labels)))
-        return Outcome(classifier, split, everything, self.history, test, labeling.stop_reason)
+        itself = None  # No image may vouch for its own label.
+        if self.recipe.classify_by == "nearest":
+            itself = torch.where(split.labeled, split.labeled.cumsum(0) - 1, -1).to(self.device)
+        distances = classifier.distances(everything, itself).cpu()
+        return Outcome(
+            classifier, split, everything, distances, self.history, test, labeling.stop_reason
+        )
+
+    def _classifier(self, references: Tensor, labels: Tensor) -> Classifier:
+        classes, labels = self.corpus.classes, labels.to(self.device)
+        if self.recipe.classify_by == "mean":
+            means = [references[labels == label].mean(dim=0) for label in range(len(classes))]
+            references, labels = torch.stack(means), torch.arange(len(classes), device=self.device)
+        shape = list(self.data.inputs.shape[1:])
+        return Classifier(classes, shape, self.objective.embedder, references, labels)
 
     def _prepare_fit(self, resumed: RunState | None) -> TripletModule:
         number, labeled = len(self.history), self.data.split.labeled
@@ -140,9 +172,10 @@ class SelfTraining:
         try:
             self.dimensions = embedder.embed(inputs[:2]).shape[1]
         except RuntimeError as error:
+            cause = "feature vectors need recipe=transfer" if inputs.ndim == 2 else error
             raise InputError(
                 f"the network {type(network).__name__} cannot take inputs of shape "
-                f"{list(inputs.shape[1:])}: {error}"
+                f"{list(inputs.shape[1:])}: {cause}"
             ) from error
         objective = Objective(embedder, training, self.dimensions, len(self.corpus.classes))
         return objective.to(self.device)
@@ -171,18 +204,3 @@ class SelfTraining:
             seconds=self.seconds,
             **unfinished_fit,
         ).save(self.state_path)
-
-
-def _require_triplets(corpus: Corpus, augmented: bool) -> None:
-    labels = corpus.train.labels
-    counts = torch.bincount(labels[labels >= 0], minlength=len(corpus.classes)).tolist()
-    if len(counts) < 2:
-        found = f"only one class, {corpus.classes[0]!r}" if counts else "none"
-        raise InputError(f"training needs labels of two classes or more, and found {found}")
-    if 0 in counts:
-        raise InputError(f"the class {corpus.classes[counts.index(0)]!r} has no labeled image")
-    if max(counts) == 1 and not augmented:
-        raise InputError(
-            "with one label a class and no augmentation, no triplet has a positive: "
-            "label more images, or choose an augmentation"
-        )

@@ -1,14 +1,16 @@
 """What the loop returns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ssl_siamese.data.split import Split
+from ssl_siamese.labeling.suggestions import suggest
+from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.models import Classifier
+from ssl_siamese.training.cross_validation import HeldOut
 
 
 @dataclass(frozen=True)
@@ -18,25 +20,29 @@ class Outcome:
     Attributes:
         split: What the last fit trained on.
         embeddings: ``[n, dimensions]``, of the training images.
+        distances: ``[n, classes]``, from each training image to each class.
         confusion: ``[true class, predicted class]`` on the test set, if there is one.
+        held_out: What cross-validation found, if the recipe has folds.
     """
 
     classifier: Classifier
     split: Split
     embeddings: Tensor
+    distances: Tensor
     history: list[dict[str, Any]]
     confusion: Tensor | None
     stop_reason: str
-
-    @cached_property
-    def distances(self) -> Tensor:
-        """``[n, classes]``: from each training image to each class's nearest other reference."""
-        labeled = self.split.labeled
-        itself = torch.where(labeled, labeled.cumsum(0) - 1, -1).to(self.embeddings.device)
-        return self.classifier.distances(self.embeddings, itself).cpu()
+    held_out: HeldOut | None = None
 
     def transduction(self) -> tuple[Tensor, Tensor]:
         """Return every training image's label, and the model's confidence in it."""
         labels = torch.where(self.split.labeled, self.split.labels, self.distances.argmin(dim=1))
         confidence = self.classifier.probabilities(self.distances).gather(1, labels[:, None])
         return labels, torch.where(self.split.given, 1, confidence[:, 0])
+
+    def suggestions(self, inputs: Tensor, count: int) -> Tensor:
+        """Return the rows of the training ``inputs`` to label next, best first."""
+        # The embedding has flattened the clusters within a class, which the features still show.
+        features = inputs if inputs.ndim == 2 else self.embeddings
+        points = half_whiten(features.cpu(), components=None)
+        return suggest(points, self.split.given, self.transduction()[1], count)

@@ -63,7 +63,8 @@ class PseudoLabels:
     max_references: int | None = None
     relabel: bool = False
     features: str = "embedding"
-    components: int = 48
+    components: int | None = 48
+    pixel_weight: float = 0
     class_prior: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
@@ -72,7 +73,9 @@ class PseudoLabels:
             require_integer("pseudo_labels.max_references", self.max_references)
         require_choice("pseudo_labels.relabel", self.relabel, True, False)
         require_choice("pseudo_labels.features", self.features, "embedding", "hidden")
-        require_integer("pseudo_labels.components", self.components)
+        if self.components is not None:
+            require_integer("pseudo_labels.components", self.components)
+        require_number("pseudo_labels.pixel_weight", self.pixel_weight, at_least=0)
         if isinstance(self.class_prior, Mapping):
             for name, share in self.class_prior.items():
                 require_number(f"pseudo_labels.class_prior of {name}", share, above=0)
@@ -90,7 +93,11 @@ class Recipe:
     Attributes:
         network: Takes the shape of one input, and returns a new network.
         meta_iterations: Rounds of pseudo-labeling. There is one fit more than that.
+        classify_by: The ``nearest`` labeled image, as in the paper, or the nearest class ``mean``.
         budget: Multiplies the length of every fit.
+        backbone: A pretrained model, whose features are the network's inputs.
+        fine_tune: Train the backbone itself, in place of ``network``.
+        folds: Of cross-validation over the given labels, or 0 for none.
     """
 
     network: Callable[[Sequence[int]], nn.Module]
@@ -100,11 +107,21 @@ class Recipe:
     training: Training = field(default_factory=Training)
     pseudo_labels: PseudoLabels = field(default_factory=PseudoLabels)
     augmentation: Augmentation = field(default_factory=Augmentation)
+    classify_by: str = "nearest"
     budget: float = 1
+    backbone: str | None = None
+    fine_tune: bool = False
+    folds: int = 0
 
     def __post_init__(self) -> None:
         require_integer("meta_iterations", self.meta_iterations, at_least=0)
         require_number("budget", self.budget, above=0)
+        if self.folds != 0:
+            require_integer("folds, unless 0,", self.folds, at_least=2)
+        require_choice("classify_by", self.classify_by, "nearest", "mean")
+        require_choice("fine_tune", self.fine_tune, True, False)
+        if self.fine_tune and self.backbone is None:
+            raise InputError("fine_tune needs a backbone: use recipe=fine_tune")
 
     def steps(self, fit: int, n_labeled: int, n_images: int) -> int:
         """Return the length of fit number ``fit``, on ``n_labeled`` of ``n_images`` images."""

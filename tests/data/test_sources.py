@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
 from ssl_siamese.data import Arrays, Digits
 from ssl_siamese.data.arrays import as_inputs
+from ssl_siamese.data.cache import Cache
 from ssl_siamese.errors import InputError
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 9, 3), dtype=np.uint8)
@@ -14,7 +17,8 @@ def test_labels_are_even_over_classes_and_depend_on_the_seed():
     given = first.train.labels >= 0
     assert first.train.labels[given].bincount().tolist() == [6] * 3 + [5] * 7
     assert torch.equal(first.train.labels[given], first.truth[given])
-    assert first.fingerprint() == again.fingerprint() != other.fingerprint()
+    cache = Cache(Path("cache"))
+    assert first.fingerprint(cache) == again.fingerprint(cache) != other.fingerprint(cache)
 
 
 def test_validation_images_leave_the_training_data_and_change_no_given_label():
@@ -53,7 +57,7 @@ def test_arrays_in_any_usual_form_give_the_same_pixels(form):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"x_train": np.where(PIXELS == PIXELS.max(), np.nan, 1)}, "NaN"),
+        ({"x_train": np.where(PIXELS.max() == PIXELS, np.nan, 1)}, "NaN"),
         ({"x_train": PIXELS / 64 - 2}, r"0\.\.1 or 0\.\.255"),
         ({"x_train": np.zeros((6, 3, 8, 3))}, "where the channels"),
         ({"y_train": np.arange(5)}, "6 images but 5 labels"),

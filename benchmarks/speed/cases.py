@@ -1,0 +1,84 @@
+"""What is timed beside what. A contender is named by its function, so that this file is light."""
+
+from typing import Any, NamedTuple
+
+
+class Case(NamedTuple):
+    """Contenders on one input. The first is the one that the others are measured against.
+
+    Attributes:
+        inputs: The function of ``inputs.py`` that writes the files that they read.
+        contenders: For each name, a ``module:function`` in this package and its arguments.
+            The function returns its seconds and its answer.
+        answer: What the contenders' answers are.
+        check: Whether another's answer must be the ``same`` as the first's, or ``no_lower``.
+        tolerance: How far the check may be off.
+    """
+
+    inputs: str | None
+    contenders: dict[str, tuple[Any, ...]]
+    answer: str
+    check: str | None = None
+    tolerance: float = 0
+
+
+def _loss(batch: int, peer: bool = True) -> Case:
+    peers = {"pytorch-metric-learning": ("loss:peer", batch)} if peer else {}
+    return Case(None, {"ssl-siamese": ("loss:ours", batch), **peers}, "loss", "same", 1e-5)
+
+
+CASES = {
+    "loss_100": _loss(100),
+    "loss_1024": _loss(1024),
+    "loss_4096": _loss(4096, peer=False),  # The peer's table of triplets would take 69 GB.
+    "llgc": Case(
+        "features",
+        {
+            "ssl-siamese": ("llgc:ours", 60_000),
+            "scikit-learn": ("llgc:label_spreading",),
+            "GraphLearning": ("llgc:poisson",),
+        },
+        "pool error %",
+        "no_lower",
+    ),
+    "llgc_million": Case(
+        "many_features",
+        {"100,000 points": ("llgc:recall", 100_000), "1,000,000 points": ("llgc:recall", 10**6)},
+        "recall",
+    ),
+    "llgc_every_pair": Case(
+        "features", {"ssl-siamese": ("llgc:ours", 60_000, None)}, "pool error %"
+    ),
+    "nearest": Case(
+        "features",
+        {
+            "ssl-siamese": ("nearest:ours",),
+            "FAISS, exact": ("nearest:faiss_flat",),
+            "scikit-learn, brute": ("nearest:scikit_learn", "brute"),
+            "scikit-learn, k-d tree": ("nearest:scikit_learn", "kd_tree"),
+            "scikit-learn, ball tree": ("nearest:scikit_learn", "ball_tree"),
+        },
+        "test error %",
+        "same",
+        0.011,
+    ),
+    "step": Case(
+        "images",
+        {"bare loop": ("step:bare",), "Lightning, logging on": ("step:lightning",)},
+        "loss",
+        "same",
+        1e-4,
+    ),
+    "run": Case(
+        "images",
+        {"ssl-siamese": ("runs:standard",), "the usual loop": ("usual_loop:run",)},
+        "test error %",
+        "same",
+        0.64,  # Twice the paper's deviation over seeds.
+    ),
+    "large_run": Case(
+        "many_images",
+        {"60,000 images": ("runs:short", 60_000), "600,000 images": ("runs:short", 600_000)},
+        "test error %",
+    ),
+}

@@ -1,0 +1,66 @@
+"""Write the cases' inputs, all made from real MNIST, into the working directory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from sklearn.decomposition import PCA
+from torch import Tensor
+
+from ssl_siamese.data import Augmentation, Benchmark
+from ssl_siamese.data.corpus import Corpus
+
+
+def images(data_dir: str) -> None:
+    corpus = _mnist(data_dir)
+    _write_images("60000.npz", corpus, corpus.train.inputs)
+
+
+def many_images(data_dir: str) -> None:
+    images(data_dir)
+    corpus = _mnist(data_dir)
+    _write_images("600000.npz", corpus, torch.cat(list(_copies(corpus, 10))))
+
+
+def features(data_dir: str, copies: int = 1) -> None:
+    """48 principal components, with 100 labels."""
+    corpus = _mnist(data_dir)
+    pca = PCA(48, random_state=0).fit(_flat(corpus.train.inputs))
+    np.savez(
+        "features.npz",
+        points=np.concatenate([pca.transform(_flat(copy)) for copy in _copies(corpus, copies)]),
+        given=_given(corpus, copies * len(corpus.train)),
+        truth=corpus.truth.repeat(copies),
+        test_points=pca.transform(_flat(corpus.test.inputs)),
+        test_truth=corpus.test.labels,
+    )
+
+
+def many_features(data_dir: str) -> None:
+    features(data_dir, copies=17)
+
+
+def _mnist(data_dir: str) -> Corpus:
+    return Benchmark(name="mnist", data_dir=data_dir, n_labeled=100).load(seed=0)
+
+
+def _copies(corpus: Corpus, count: int) -> Iterator[Tensor]:
+    """Yield the training images, and then randomly moved copies of them."""
+    torch.manual_seed(0)
+    move = Augmentation(rotate=15, zoom=0.1, shear=0.2, shift=0.07, fill="zeros")
+    yield corpus.train.inputs
+    for _ in range(count - 1):
+        yield torch.cat([move(block).round().byte() for block in corpus.train.inputs.split(500)])
+
+
+def _write_images(name: str, corpus: Corpus, inputs: Tensor) -> None:
+    test = {"x_test": corpus.test.inputs[:, 0], "y_test": corpus.test.labels}
+    np.savez(name, x_train=inputs[:, 0], y_train=_given(corpus, len(inputs)), **test)
+
+
+def _given(corpus: Corpus, count: int) -> np.ndarray:
+    return np.pad(corpus.train.labels, (0, count - len(corpus.train)), constant_values=-1)
+
+
+def _flat(inputs: Tensor) -> np.ndarray:
+    return (inputs.flatten(1) / 255).numpy()

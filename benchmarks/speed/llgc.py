@@ -1,0 +1,70 @@
+"""Label propagation with 15 neighbours, building the graph included."""
+
+import numpy as np
+
+from benchmarks.speed.clock import timed
+
+NEIGHBORS = 15
+
+
+def ours(count: int, neighbors: int | None = NEIGHBORS) -> tuple[float, float]:
+    from ssl_siamese import LLGC
+
+    points, given, truth = _read(count)
+    labeler = LLGC(alpha=0.99, sigma=4, neighbors=neighbors, init="zeros")
+    seconds, guess = timed(lambda: labeler(points, given))
+    return seconds, _pool_error(guess.labels.numpy(), given, truth)
+
+
+def recall(count: int) -> tuple[float, float]:
+    """Return the share of 1,000 points' true neighbours that the graph holds."""
+    import torch
+
+    from ssl_siamese.labeling import graph
+    from ssl_siamese.labeling.search import exact_neighbors
+
+    rows = torch.from_numpy(np.random.default_rng(1).choice(count, 1000, replace=False))
+    search, found = graph.nearest_others, []
+
+    def recording(points: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+        squared, indices = search(points, k)
+        found.append(indices[rows])
+        return squared, indices
+
+    graph.nearest_others = recording
+    seconds, _ = ours(count)
+    points = torch.from_numpy(_read(count)[0])
+    true = exact_neighbors(points[rows], points, NEIGHBORS + 1)[1][:, 1:]
+    return seconds, (true[:, :, None] == found[-1][:, None]).any(dim=2).float().mean().item()
+
+
+def label_spreading() -> tuple[float, float]:
+    from sklearn.semi_supervised import LabelSpreading
+
+    points, given, truth = _read()
+    model = LabelSpreading("knn", n_neighbors=NEIGHBORS, alpha=0.99, max_iter=1000, n_jobs=-1)
+    seconds, fitted = timed(lambda: model.fit(points, given))
+    return seconds, _pool_error(fitted.transduction_, given, truth)
+
+
+def poisson() -> tuple[float, float]:
+    import graphlearning
+
+    points, given, truth = _read()
+    labeled = np.flatnonzero(given >= 0)
+
+    def label() -> np.ndarray:
+        graph = graphlearning.weightmatrix.knn(points, NEIGHBORS)
+        return graphlearning.ssl.poisson(graph).fit_predict(labeled, given[labeled])
+
+    seconds, labels = timed(label)
+    return seconds, _pool_error(labels, given, truth)
+
+
+def _read(count: int | None = None) -> list[np.ndarray]:
+    with np.load("features.npz") as arrays:
+        return [arrays[name][:count].copy() for name in ("points", "given", "truth")]
+
+
+def _pool_error(labels: np.ndarray, given: np.ndarray, truth: np.ndarray) -> float:
+    return 100 * float(np.mean((labels != truth)[given < 0]))

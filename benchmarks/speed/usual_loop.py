@@ -1,0 +1,80 @@
+"""The standard MNIST run as people usually write it, with the same network, steps and schedule."""
+
+import math
+import time
+
+import numpy as np
+import torch
+from PIL import Image
+from pytorch_metric_learning.losses import TripletMarginLoss
+from pytorch_metric_learning.samplers import MPerClassSampler
+from sklearn.neighbors import KNeighborsClassifier
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torchvision.transforms import ToTensor
+
+META_ITERATIONS, STEPS, LAST_STEPS, BATCH_SIZE = 25, 100, 300, 100
+
+
+class Images(Dataset):
+    """Serves an image as torchvision's MNIST does."""
+
+    def __init__(self, pixels: np.ndarray, labels: np.ndarray) -> None:
+        self.pixels, self.labels, self.transform = pixels, labels, ToTensor()
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, row: int) -> tuple[Tensor, int]:
+        return self.transform(Image.fromarray(self.pixels[row])), int(self.labels[row])
+
+
+def run() -> tuple[float, float]:
+    started = time.perf_counter()
+    torch.manual_seed(0)
+    np.random.seed(0)
+    data = dict(np.load("60000.npz"))
+    pixels, labels, network = data["x_train"], data["y_train"], _network()
+    for fit in range(META_ITERATIONS + 1):
+        last, known, pool = fit == META_ITERATIONS, labels >= 0, np.flatnonzero(labels < 0)
+        _train(network, Images(pixels[known], labels[known]), LAST_STEPS if last else STEPS)
+        nearest = KNeighborsClassifier(1).fit(_embed(network, pixels[known]), labels[known])
+        error = 100 * (1 - nearest.score(_embed(network, data["x_test"]), data["y_test"]))
+        if not last:
+            distances, neighbors = nearest.kneighbors(_embed(network, pixels[pool]))
+            surest = distances[:, 0].argsort()[: math.ceil(len(pool) / 10)]
+            labels[pool[surest]] = labels[known][neighbors[surest, 0]]
+    return time.perf_counter() - started, error
+
+
+def _network() -> nn.Module:
+    layers: list[nn.Module] = []
+    for before, after, kernel in [(1, 32, 7), (32, 64, 5), (64, 128, 3), (128, 256, 1)]:
+        convolution = nn.Conv2d(before, after, kernel, padding="same")
+        layers += [convolution, nn.ReLU(), nn.MaxPool2d(2, ceil_mode=True)]
+    network = nn.Sequential(*layers, nn.Conv2d(256, 4, 1), nn.Flatten())
+    for layer in network[::3]:
+        nn.init.xavier_uniform_(layer.weight)
+        nn.init.zeros_(layer.bias)
+    return network
+
+
+def _train(network: nn.Module, images: Images, steps: int) -> None:
+    sampler = MPerClassSampler(images.labels, 10, BATCH_SIZE, steps * BATCH_SIZE)
+    optimizer = torch.optim.Adam(network.parameters(), lr=3e-3)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer,
+        lambda step: min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2,
+    )
+    loss = TripletMarginLoss(margin=0.3)
+    for batch, labels in DataLoader(images, BATCH_SIZE, sampler=sampler):
+        optimizer.zero_grad()
+        loss(network(batch), labels).backward()
+        optimizer.step()
+        schedule.step()
+
+
+@torch.no_grad()
+def _embed(network: nn.Module, pixels: np.ndarray) -> np.ndarray:
+    loader = DataLoader(Images(pixels, np.zeros(len(pixels))), BATCH_SIZE)
+    return nn.functional.normalize(torch.cat([network(batch) for batch, _ in loader])).numpy()

@@ -1,0 +1,31 @@
+"""The CSV files under results/, which hold every published figure."""
+
+import csv
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from ssl_siamese.spreadsheets import write_csv
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    if not path.exists():
+        return []
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def keep_rows(path: Path, rows: Sequence[Mapping[str, object]], key: Sequence[str]) -> None:
+    """Add ``rows``, in place of any that have the same values in the columns ``key``."""
+
+    def key_of(row: Mapping[str, object]) -> list[str]:
+        return [str(row[column]) for column in key]
+
+    with FileLock(Path(tempfile.gettempdir(), "ssl-siamese-results.lock")):
+        replaced = list(map(key_of, rows))
+        kept = [row for row in read_rows(path) if key_of(row) not in replaced]
+        write_csv(
+            path, list(rows[0]), [list(r.values()) for r in sorted([*kept, *rows], key=key_of)]
+        )

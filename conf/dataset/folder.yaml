@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - _common
+  - override /recipe: transfer
+
+dataset:
+  _target_: ssl_siamese.data.Folder
+  path: ???
+  labels: null
+  size: 32
+
+preset:
+  augmentation: {flip: true}

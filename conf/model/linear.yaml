@@ -1,0 +1,2 @@
+_target_: ssl_siamese.models.LinearHead
+dimensions: 64

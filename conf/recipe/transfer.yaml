@@ -1,0 +1,32 @@
+# @package _global_
+# The same loop on a pretrained backbone's frozen features, with a linear head.
+defaults:
+  - override /model: linear
+  - override /labeler: llgc
+  - override /selector: growing
+  - override /augmentation: auto
+
+backbone: facebook/dinov2-small
+meta_iterations: 1
+folds: 5
+classify_by: mean
+
+training:
+  steps: 100
+  first_fit: 0.5
+  last_fit: 2
+  batch_size: 200
+  given_share: 0.1
+  softmax_weight: 1
+  learning_rate: 3e-3
+  schedule: cosine
+  precision: float32
+
+pseudo_labels:
+  relabel: true
+  features: hidden
+  components: null
+  class_prior: ${preset.class_prior}
+
+preset:
+  llgc: {sigma: 4, alpha: 0.98, init: zeros, confidence: share}

@@ -1,0 +1,3 @@
+# @package _global_
+dataset:
+  n_labeled: all

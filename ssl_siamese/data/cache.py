@@ -1,0 +1,82 @@
+"""Remember what was computed from each picture, by its content, across runs and processes."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from torch import Tensor
+
+from ssl_siamese.data.pictures import Picture
+from ssl_siamese.errors import InputError
+
+FILES_A_COMMIT = 512
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Bytes under keys."""
+
+    database: sqlite3.Connection
+
+    def get(self, key: bytes) -> bytes | None:
+        found = self.database.execute("SELECT value FROM shelf WHERE key = ?", (key,)).fetchone()
+        return found[0] if found else None
+
+    def put(self, items: Mapping[bytes, bytes]) -> None:
+        self.database.executemany("INSERT OR REPLACE INTO shelf VALUES (?, ?)", items.items())
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A folder of shelves. It is made on first use, and can be deleted between runs."""
+
+    folder: Path
+
+    @contextmanager
+    def shelf(self, name: str) -> Iterator[Shelf]:
+        """Hold a shelf against other processes, which then find what this one has put there."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        path = self.folder / f"{name}.sqlite"
+        try:
+            with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as database, database:
+                database.execute("CREATE TABLE IF NOT EXISTS shelf (key PRIMARY KEY, value)")
+                yield Shelf(database)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"cannot use the cache {path} ({error}). It can be deleted") from error
+
+    def digests(self, pictures: Sequence[Picture]) -> list[bytes]:
+        """Return each picture's SHA-256. A file is read only if it is new or has been touched."""
+        if all(isinstance(picture, Tensor) for picture in pictures):
+            return [_digest(picture) for picture in pictures]
+        digests: list[bytes] = []
+        with ThreadPoolExecutor() as threads:
+            for start in range(0, len(pictures), FILES_A_COMMIT):
+                files = pictures[start : start + FILES_A_COMMIT]
+                stamps = [_stamp(Path(str(file))) for file in files]
+                with self.shelf("files") as shelf:
+                    unknown = {s: f for s, f in zip(stamps, files, strict=True) if not shelf.get(s)}
+                    shelf.put(dict(zip(unknown, threads.map(_digest, unknown.values()))))  # noqa: B905
+                    digests += [shelf.get(stamp) or b"" for stamp in stamps]
+        return digests
+
+
+def _stamp(file: Path) -> bytes:
+    status = file.stat() if file.exists() else file.lstat()
+    times = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return os.fsencode(f"{file.absolute()} {times}")
+
+
+def _digest(picture: Picture) -> bytes:
+    if isinstance(picture, Tensor):
+        return hashlib.sha256(repr(picture.shape).encode() + picture.numpy().tobytes()).digest()
+    try:
+        with picture.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return b""  # Decoding will fail too, and name the cause.

@@ -1,0 +1,157 @@
+"""Turn pictures of any size into a network's inputs: in parallel, a few at a time, once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.data.pictures import Picture, open_picture
+from ssl_siamese.errors import InputError
+from ssl_siamese.labeling import UNLABELED
+
+BATCH_SIZE = 16
+# The most pictures in memory at once, and the most work that a kill can lose.
+CHUNK_SIZE = 128
+
+
+class Encoder(Protocol):
+    """What stands between a picture and the network."""
+
+    @property
+    def key(self) -> str:
+        """Differs whenever the inputs would."""
+
+    @property
+    def side(self) -> int:
+        """About how many pixels across it looks at."""
+
+    @property
+    def blank(self) -> Tensor:
+        """An input's shape and type."""
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        """Shrink one image. This runs in many threads."""
+
+    def finish(self, batch: Tensor) -> Tensor:
+        """Make inputs of a batch of prepared images."""
+
+    def saved(self) -> dict[str, Any]:
+        """Describe it in tensors and plain types."""
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """The whole picture, squeezed to a fixed size."""
+
+    channels: int
+    height: int
+    width: int
+
+    @property
+    def key(self) -> str:
+        return f"pixels-{self.channels}x{self.height}x{self.width}"
+
+    @property
+    def side(self) -> int:
+        return max(self.height, self.width)
+
+    @property
+    def blank(self) -> Tensor:
+        return torch.zeros(self.channels, self.height, self.width, dtype=torch.uint8)
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        small = image.convert("L" if self.channels == 1 else "RGB").resize(
+            (self.width, self.height), Image.Resampling.BILINEAR
+        )
+        return torch.from_numpy(np.atleast_3d(np.array(small))).permute(2, 0, 1)
+
+    def finish(self, batch: Tensor) -> Tensor:
+        return batch
+
+    def saved(self) -> dict[str, Any]:
+        return {"pixels": [self.channels, self.height, self.width]}
+
+
+def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | InputError]:
+    """Yield each picture's input, or why it cannot be read."""
+
+    def prepare(picture: Picture) -> Tensor | InputError:
+        try:
+            return encoder.prepare(open_picture(picture, encoder.side))
+        except InputError as error:
+            return InputError(str(error))  # Without the traceback, which holds the pixels.
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        for start in range(0, len(pictures), CHUNK_SIZE):
+            prepared = threads.map(prepare, pictures[start : start + CHUNK_SIZE])
+            while batch := list(islice(prepared, BATCH_SIZE)):
+                good = [item for item in batch if isinstance(item, Tensor)]
+                inputs = iter(encoder.finish(torch.stack(good)) if good else ())
+                yield from (next(inputs) if isinstance(item, Tensor) else item for item in batch)
+
+
+def encode_all(pictures: Sequence[Picture], encoder: Encoder) -> Tensor:
+    """Return the inputs of pictures that are known to be readable."""
+    inputs = encoder.blank.new_empty(len(pictures), *encoder.blank.shape)
+    for row, item in enumerate(encode(pictures, encoder)):
+        if isinstance(item, InputError):
+            raise InputError(f"cannot read {pictures[row]}: {item}")
+        inputs[row] = item
+    return inputs
+
+
+def encode_corpus(
+    corpus: Corpus, encoder: Encoder, cache: Cache, advance: Callable[[int], None]
+) -> Corpus:
+    """Encode every image. One that cannot be read is an error if labeled, and else left out."""
+    skipped: dict[str, str] = {}
+
+    def encoded(samples: Samples) -> Samples:
+        pictures = samples.originals or list(samples.inputs)
+        digests = cache.digests(pictures)
+        inputs = encoder.blank.new_empty(len(samples), *encoder.blank.shape)
+        readable = torch.ones(len(samples), dtype=torch.bool)
+        # The labeled come first, so that their errors do.
+        for chunk in (samples.labels == UNLABELED).argsort(stable=True).split(CHUNK_SIZE):
+            rows = chunk.tolist()
+            found = _through_cache({digests[row]: pictures[row] for row in rows}, encoder, cache)
+            for row in rows:
+                item, name = found[digests[row]], samples.ids[row]
+                if isinstance(item, Tensor):
+                    inputs[row] = item
+                elif samples.labels[row] == UNLABELED:
+                    skipped[name], readable[row] = str(item), False
+                else:
+                    raise InputError(f"cannot read the labeled image {name}: {item}")
+            advance(len(rows))
+        return replace(samples, inputs=inputs, originals=pictures).take(readable.nonzero()[:, 0])
+
+    test, validation = (part and encoded(part) for part in (corpus.test, corpus.validation))
+    train = encoded(corpus.train)
+    kept = torch.tensor([name not in skipped for name in corpus.train.ids])
+    truth = None if corpus.truth is None else corpus.truth[kept]
+    return Corpus(corpus.classes, train, truth, test, validation, skipped)
+
+
+def _through_cache(
+    pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
+) -> dict[bytes, Tensor | InputError]:
+    blank = encoder.blank
+    with cache.shelf(encoder.key) as shelf:
+        found: dict[bytes, Tensor | InputError] = {
+            digest: torch.frombuffer(bytearray(stored), dtype=blank.dtype).view_as(blank)
+            for digest in pictures
+            if (stored := shelf.get(digest))
+        }
+        missing = [digest for digest in pictures if digest not in found]
+        new = dict(zip(missing, encode([pictures[d] for d in missing], encoder), strict=True))
+        shelf.put({d: item.numpy().tobytes() for d, item in new.items() if torch.is_tensor(item)})
+    return found | new

@@ -1,0 +1,125 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from ssl_siamese.data import Digits
+from ssl_siamese.spreadsheets import unescape
+
+CLASSES = {"r": "=1+1", "g": "<b>x<", "b": "синий"}
+
+
+def rows(path):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def are_right(found):
+    return all(unescape(row["label"]) == CLASSES[Path(row["id"]).name[0]] for row in found)
+
+
+@pytest.fixture
+def train(cli, photos, backbone):
+    photos(*(f"{name}/{colour}{n}.png" for colour, name in CLASSES.items() for n in range(3)))
+    photos(*(f"unlabeled/{colour}{n}.jpg" for colour in CLASSES for n in range(15)))
+    shutil.copytree(backbone, "my backbone")
+
+    def run(*more, folder="run"):
+        data = ["dataset=folder", "dataset.path=photos", "device=cpu", "training.steps=10"]
+        weights = [] if "recipe=strong" in more else ["backbone=my backbone"]
+        return cli("train", *data, *weights, *more, f"hydra.run.dir={folder}")
+
+    return run
+
+
+def test_from_a_folder_to_labels_and_a_second_round(train, photos):
+    photos("=1+1/g9.png")
+    Path("photos/unlabeled/broken.jpg").touch()
+    files = {path: path.stat().st_mtime_ns for path in Path("photos").rglob("*")}
+    status, out, err = train()
+    assert (status, err) == (0, "") and "Skipped unlabeled/broken.jpg" in out
+    assert "Error estimated from 10 labels: 10.0%" in out and "pretrained weights" in out
+    assert are_right(row for row in rows("run/labels.csv") if row["source"] != "given")
+    assert rows("run/skipped.csv") == [{"id": "unlabeled/broken.jpg", "cause": "the file is empty"}]
+    review = json.loads(Path("run/review.json").read_text())
+    assert [(card["id"], card["guess"]) for card in review["suspects"]] == [
+        ("=1+1/g9.png", "<b>x<")
+    ]
+    page = Path("run/report.html").read_text()
+    assert "&lt;b&gt;x&lt;" in page and "<b>x<" not in page and page.count("image/jpeg") == 61
+
+    table = rows("run/label_next.csv")
+    assert [bool(row["label"]) for row in table] == [False] * 30 + [True] * 10
+    filled = [f"{row['file']};{row['label'] or row['guess']}" for row in table[25:]]
+    Path("filled.csv").write_text("\n".join(["file;label", *filled]), encoding="utf-8")
+    assert train("dataset.labels=filled.csv", "folds=0", folder="two")[0] == 0
+    assert sum(row["source"] == "given" for row in rows("two/labels.csv")) == 15
+    assert files == {path: path.stat().st_mtime_ns for path in Path("photos").rglob("*")}
+
+
+@pytest.mark.parametrize("recipe", ["transfer", "fine_tune", "strong"])
+def test_predict_needs_the_model_file_alone(train, cli, photos, recipe):
+    assert train(f"recipe={recipe}", "folds=0", "meta_iterations=0")[0] == 0
+    Path("run/model.pt").rename("model.pt")
+    for folder in ("run", "my backbone", "cache"):
+        shutil.rmtree(folder)
+    photos("a/r.png", "b/r.png", "g.png", root="new")
+    Path("new/empty.png").touch()
+
+    more = ["--copy-to", "sorted", "--embeddings", "e.npz"]
+    for _ in range(2):
+        status, _, err = cli("predict", "model.pt", "new", "--out", "out.csv", *more)
+    assert status == 0 and "Skipped empty.png" in err
+    assert [row["id"] for row in rows("out.csv")] == ["a/r.png", "b/r.png", "g.png"]
+    assert are_right(rows("out.csv")) and len(np.load("e.npz")["embeddings"]) == 3
+    copies = sorted(path.as_posix() for path in Path("sorted").rglob("*.png"))
+    assert copies == ["sorted/%3Cb%3Ex%3C/g.png", "sorted/=1+1/r (2).png", "sorted/=1+1/r.png"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("new --out mine.csv", "would be overwritten"),
+        ("new --out a.csv --copy-to new/sorted", "must lie outside"),
+        ("gone --out a.csv", "No such file or directory: gone"),
+        ("new --out a.csv", "not an ssl-siamese model"),
+    ],
+)
+def test_predict_refuses(cli, photos, typed, cause):
+    photos("a.png", root="new")
+    Path("mine.csv").write_text("file,label")
+    status, _, err = cli("predict", "mine.csv", *typed.split())
+    assert status == 1 and cause in err and Path("mine.csv").read_text() == "file,label"
+
+
+def test_offline_the_error_says_what_to_do(train):
+    status, _, err = train("backbone=some/model")
+    assert status == 1 and "backbone=FOLDER" in err and "recipe=strong" in err
+
+
+def test_a_users_own_network_and_labeler(train):
+    Path("my_parts.py").write_text(
+        "import torch, ssl_siamese\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def __init__(self, input_shape, dimensions):\n"
+        "        super().__init__(input_shape[0], dimensions)\n"
+        "def labeler():\n"
+        "    return ssl_siamese.NearestNeighbor()\n"
+    )
+    parts = ["model._target_=my_parts.Net", "labeler=knn", "labeler._target_=my_parts.labeler"]
+    assert train(*parts, "folds=0")[0] == 0 and are_right(rows("run/labels.csv"))
+
+
+def test_below_the_floor_an_image_stays_unlabeled(cli, quick):
+    cli("train", *quick, "min_confidence=0.5", "hydra.run.dir=run")
+    Path("digits").mkdir()
+    for row, image in enumerate(Digits(n_train=40).load(0).train.inputs):
+        Image.fromarray(image[0].numpy()).resize((64, 64)).save(f"digits/{row}.png")
+    cli("predict", "run/model.pt", "digits", "--out", "out.csv", "--min-confidence", "0.5")
+    for table in ("run/labels.csv", "out.csv"):
+        kinds = {(float(row["confidence"]) >= 0.5, row["label"] != "") for row in rows(table)}
+        assert kinds == {(True, True), (False, False)}
