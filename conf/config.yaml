@@ -41,6 +41,7 @@ training:
   new_weights: false
   standardize: false
   unit_length: true
+  mirror: false
   precision: auto
   cuda_graph: false
 

@@ -84,7 +84,7 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_classification_targets(targets[given].tolist())
         labels = torch.full((len(inputs),), UNLABELED)
         self.classes_, codes = np.unique(targets[given].tolist(), return_inverse=True)
-        labels[given] = torch.from_numpy(codes).long()
+        labels[torch.from_numpy(given)] = torch.from_numpy(codes).long()
         corpus = Corpus([str(name) for name in self.classes_], Samples.numbered(inputs, labels))
         count_labels(corpus)
 

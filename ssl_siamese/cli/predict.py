@@ -84,7 +84,8 @@ def _require_safe_outputs(options: Namespace) -> None:
 def _embed(classifier: Classifier, files: dict[str, Path]) -> tuple[list[str], Tensor]:
     """Return the ids and embeddings of the files that can be read, and name the others."""
     items = zip(files, encode(list(files.values()), classifier.picture_encoder()), strict=True)
-    ids, embeddings = [], []
+    ids: list[str] = []
+    embeddings = []
     with counting("Classifying", len(files)) as advance:
         while chunk := dict(itertools.islice(items, FILES_AT_ONCE)):
             inputs = {name: item for name, item in chunk.items() if isinstance(item, Tensor)}

@@ -32,7 +32,7 @@ def as_inputs(values: ArrayLike, name: str = "the images") -> Tensor:
     if pixels.shape[3] == 4:  # What shows through is white, as in a viewer.
         opacity = pixels[..., 3:] / np.float32(255)
         pixels = np.rint(pixels[..., :3] * opacity + 255 * (1 - opacity)).astype(np.uint8)
-    return torch.from_numpy(np.require(pixels, requirements="CW")).permute(0, 3, 1, 2)
+    return torch.from_numpy(np.require(pixels, requirements=["C", "W"])).permute(0, 3, 1, 2)
 
 
 def _channels_last(array: np.ndarray, name: str) -> np.ndarray:

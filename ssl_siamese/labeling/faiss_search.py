@@ -6,6 +6,7 @@ This file imports neither torch nor the package, so that it can run as a process
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -18,7 +19,7 @@ def search(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each point's ``k`` nearest, itself included: squared distances and indices."""
     count, dimensions = points.shape
     lists = max(1, min(count // 128, int(4 * count**0.5)))
-    index = faiss.index_factory(dimensions, f"IVF{lists},Flat")
+    index: Any = faiss.index_factory(dimensions, f"IVF{lists},Flat")
     index.cp.niter = 5
     index.cp.min_points_per_centroid = 1
     index.cp.max_points_per_centroid = 32

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, threshold_
+from torch.nn.functional import embedding_bag
 
 from ssl_siamese.labeling.neighbors import nearest_others
 from ssl_siamese.labeling.search import distance_factors, tiles
@@ -70,4 +70,5 @@ def _squared_units(points: Tensor, squared: Tensor, rank: int) -> Tensor:
 
 
 def _weights(exponents: Tensor) -> Tensor:
-    return threshold_(exponents.clamp_(math.log(WEAKEST_EDGE) - 1, 0).exp_(), WEAKEST_EDGE, 0)
+    weights = exponents.clamp_(math.log(WEAKEST_EDGE) - 1, 0).exp_()
+    return torch.threshold_(weights, WEAKEST_EDGE, 0)

@@ -112,7 +112,10 @@ class _PooledFeatures(nn.Module):
 def _load(name: str) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoModel  # Slow to import.
 
-    options = {"pretrained_model_name_or_path": _location(name), "trust_remote_code": False}
+    options: dict[str, Any] = {
+        "pretrained_model_name_or_path": _location(name),
+        "trust_remote_code": False,
+    }
     try:
         with _quiet_transformers(), torch.random.fork_rng(devices=[]):
             processor = AutoImageProcessor.from_pretrained(**options)

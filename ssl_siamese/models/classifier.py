@@ -83,6 +83,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "encoder": classifier.encoder and classifier.encoder.saved(),
         "network": network and asdict(network),
         "unit_length": embedder.unit_length,
+        "mirror": embedder.mirror,
         "weights": {name: value.cpu() for name, value in embedder.state_dict().items()},
         "references": classifier.references.cpu(),
         "reference_labels": classifier.reference_labels.cpu(),
@@ -101,7 +102,7 @@ def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifi
     with torch.random.fork_rng(devices=[]):
         build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
         network = build(shape)
-    embedder = Embedder(network, shape[0], content["unit_length"])
+    embedder = Embedder(network, shape[0], content["unit_length"], content["mirror"])
     embedder.load_state_dict(content["weights"])
     return Classifier(
         content["classes"],

@@ -11,17 +11,21 @@ class Embedder(nn.Module):
     """Scale the input, run the network, and bring its output to unit length.
 
     Attributes:
-        bfloat16: Whether the network runs in mixed precision. Its head and all distances do not.
+        mirror: Whether ``embed`` averages over each image and its mirror image.
+        mixed_precision: Whether the network runs in bfloat16. Its head and all distances do not.
     """
 
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, network: nn.Module, channels: int, unit_length: bool = True) -> None:
+    def __init__(
+        self, network: nn.Module, channels: int, unit_length: bool = True, mirror: bool = False
+    ) -> None:
         super().__init__()
         self.network = network
         self.unit_length = unit_length
-        self.bfloat16 = False
+        self.mirror = mirror
+        self.mixed_precision = False
         self.register_buffer("offset", torch.zeros(channels))
         self.register_buffer("scale", torch.full((channels,), 255.0))
         for layer in network.modules():
@@ -46,7 +50,7 @@ class Embedder(nn.Module):
             body, head = self.network.body, self.network.head
         # A CUDA graph cannot capture autocast's cache of weights, and one pass has no use for it.
         with torch.autocast(
-            inputs.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False
+            inputs.device.type, torch.bfloat16, enabled=self.mixed_precision, cache_enabled=False
         ):
             hidden = body(scaled).float()
         embedding = (hidden if head is None else head(hidden)).flatten(1)
@@ -68,17 +72,21 @@ class Embedder(nn.Module):
         rows = torch.arange(len(inputs)) if rows is None else rows
         values_a_batch = 1 << 17 if device.type == "cpu" else 1 << 22
         batch_size = max(8, values_a_batch // inputs.shape[1:].numel())
-        mode = self.training, self.bfloat16
-        self.train(False).bfloat16 = self.bfloat16 and not exact
+        was_training, was_mixed = self.training, self.mixed_precision
+        self.eval()
+        self.mixed_precision &= not exact
         try:
             result = None
             for start in range(0, max(1, len(rows)), batch_size):
                 batch = inputs[rows[start : start + batch_size].to(inputs.device)].to(device)
                 output = self.embedding_and_hidden(batch)[hidden]
+                if self.mirror and batch.ndim == 4:
+                    output = (output + self.embedding_and_hidden(batch.flip(3))[hidden]) / 2
                 if result is None:
                     result = output.new_empty(len(rows), output.shape[1])
                 result[start : start + batch_size] = output
         finally:
-            self.train(mode[0]).bfloat16 = mode[1]
+            self.train(was_training)
+            self.mixed_precision = was_mixed
         assert result is not None
         return result

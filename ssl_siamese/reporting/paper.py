@@ -1,5 +1,6 @@
 """The paper's figures (Tables 2 to 5), and the protocol under which they compare with ours."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ssl_siamese.reporting.runs import Run
@@ -42,7 +43,7 @@ def paper_error(run: Run) -> tuple[float, float] | None:
     if table is None or job.choices.get("recipe") not in ("standard", "paper"):
         return None
 
-    def matches(wanted: dict[str, object]) -> bool:
+    def matches(wanted: Mapping[str, object]) -> bool:
         return all(job.value(key) == value for key, value in wanted.items())
 
     shared = {

@@ -124,9 +124,11 @@ def embedding_plot(run: Run) -> Plot:
     classes = run.result["classes"]
     with _drawing(plot, panels=2) as panels:
         for axes, points, when in zip(panels, (before, after), ("Before", "After"), strict=True):
-            flat = _two_dimensional(points)
+            x, y = _two_dimensional(points).T
             handles = [
-                axes.scatter(*flat[labels == label].T, s=7, color=colour, linewidths=0)
+                axes.scatter(
+                    x[labels == label], y[labels == label], s=7, color=colour, linewidths=0
+                )
                 for label, colour in enumerate(_colours(len(classes)))
             ]
             axes.set(title=f"{when} training", xticks=[], yticks=[])

@@ -165,10 +165,10 @@ class SelfTraining:
         torch.manual_seed(self._seed(fit_number) + 1)
         training, inputs = self.recipe.training, self.data.inputs
         network = self.recipe.network(inputs.shape[1:])
-        embedder = Embedder(network, inputs.shape[1], training.unit_length)
+        embedder = Embedder(network, inputs.shape[1], training.unit_length, training.mirror)
         if training.standardize or inputs.ndim == 2:
             embedder.standardize_for(inputs)
-        embedder.to(self.device).bfloat16 = uses_bfloat16(training.precision, self.device)
+        embedder.to(self.device).mixed_precision = uses_bfloat16(training.precision, self.device)
         try:
             self.dimensions = embedder.embed(inputs[:2]).shape[1]
         except RuntimeError as error:

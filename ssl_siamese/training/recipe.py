@@ -31,6 +31,7 @@ class Training:
     new_weights: bool = False
     standardize: bool = False
     unit_length: bool = True
+    mirror: bool = False
     precision: str = "auto"
     cuda_graph: bool = False
 
@@ -44,7 +45,7 @@ class Training:
             require_number(f"training.{name}", getattr(self, name), above=0)
         for name in ("margin", "softmax_weight", "weight_decay"):
             require_number(f"training.{name}", getattr(self, name), at_least=0)
-        for name in ("new_weights", "standardize", "unit_length", "cuda_graph"):
+        for name in ("new_weights", "standardize", "unit_length", "mirror", "cuda_graph"):
             require_choice(f"training.{name}", getattr(self, name), True, False)
         if self.given_share is not None:
             require_number("training.given_share", self.given_share, at_least=0, below=1)
