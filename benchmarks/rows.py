@@ -11,28 +11,44 @@ ROWS = {
     }.items()
 }
 
-ROWS |= {
-    f"harder/{name}": f"{ROWS['mnist/strong']} {overrides}"
-    for name, overrides in {
-        "10_labels": "dataset.n_labeled=10",
-        "20_labels": "dataset.n_labeled=20",
-        "imbalance": "dataset.imbalance=10",
-    }.items()
+# Each variant has a title, and its overrides.
+HARDER = {
+    "10_labels": ("10 labels", "dataset.n_labeled=10"),
+    "20_labels": ("20 labels", "dataset.n_labeled=20"),
+    "imbalance": ("100 labels, classes 10 to 1", "dataset.imbalance=10"),
 }
+ABLATIONS = {
+    "augmentation": ("Augmentation", "augmentation=none training.mirror=true"),
+    "network": ("The fast network", "model=paper training.learning_rate=3e-3"),
+    "llgc": ("LLGC", "labeler=knn"),
+    "hidden_features": ("Hidden features", "pseudo_labels.features=embedding"),
+    "patches": ("Patch features", "pseudo_labels.patch_weight=0"),
+    "mirror": ("The mirror image", "training.mirror=false"),
+    "relabeling": ("Relabeling", "pseudo_labels.relabel=false"),
+    "class_prior": ("The class prior", "pseudo_labels.class_prior=null"),
+    "schedule": ("The cosine schedule", "training.schedule=constant"),
+    "muon": ("Muon", "training.optimizer=adam training.learning_rate=3e-3"),
+    "softmax": ("The softmax term", "training.softmax_weight=0"),
+    "class_means": ("Class means", "classify_by=nearest"),
+}
+READINGS = {
+    "standard": ("As `standard` reads it", ""),
+    "longer": ("Three times the training", "budget=3"),
+    "new_weights": ("New weights for each fit", "training.new_weights=true"),
+    "later_rate": ("A lower rate after the first fit", "training.later_learning_rate=3e-4"),
+    "quota": ("A quota for each class", "selector.quota=equal"),
+    "init": ("torch's initialisation", "model=small model.init=torch"),
+    "standardize": ("Standardised pixels", "training.standardize=true"),
+    "raw_distances": ("No normalisation", "training.unit_length=false"),
+    "given": ("Guesses from the given labels alone", "pseudo_labels.references=given"),
+    "zeros": ("No 1-NN start", "labeler.init=zeros"),
+}
+# A third of the images, and fewer, larger rounds that label as much of them.
+SMALL_STUDY = "dataset.n_train=20000 dataset.n_test=5000 meta_iterations=10 selector.percent=22"
 
-ROWS |= {
-    f"ablation/{name}": f"{ROWS['fashion_mnist/strong']} {overrides}"
-    for name, overrides in {
-        "augmentation": "augmentation=none",
-        "network": "model=paper training.learning_rate=3e-3",
-        "llgc": "labeler=knn",
-        "hidden_features": "pseudo_labels.features=embedding",
-        "pixels": "pseudo_labels.pixel_weight=0",
-        "relabeling": "pseudo_labels.relabel=false",
-        "class_prior": "pseudo_labels.class_prior=null",
-        "schedule": "training.schedule=constant",
-        "muon": "training.optimizer=adam training.learning_rate=3e-3",
-        "softmax": "training.softmax_weight=0",
-        "class_means": "classify_by=nearest",
-    }.items()
-}
+for group, base, variants in [
+    ("harder", ROWS["mnist/strong"], HARDER),
+    ("ablation", ROWS["fashion_mnist/strong"], ABLATIONS),
+    ("readings", f"{ROWS['fashion_mnist/llgc']} {SMALL_STUDY}", READINGS),
+]:
+    ROWS |= {f"{group}/{name}": f"{base} {more}" for name, (_, more) in variants.items()}

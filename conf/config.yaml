@@ -52,7 +52,7 @@ pseudo_labels:
   relabel: false
   features: embedding
   components: 48
-  pixel_weight: 0
+  patch_weight: 0
   class_prior: null
 
 # Where and how a run is carried out. These may change when it continues.
@@ -75,7 +75,7 @@ preset:
     confidence: score
   augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
                  cutout: 0, fill: reflection, noise: 1}
-  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, pixel_weight: 0}
+  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, patch_weight: 0}
   class_prior: null
 
 hydra:

@@ -7,6 +7,7 @@ class Case(NamedTuple):
     """Contenders on one input. The first is the one that the others are measured against.
 
     Attributes:
+        title: The work, in words.
         inputs: The function of ``inputs.py`` that writes the files that they read.
         contenders: For each name, a ``module:function`` in this package and its arguments.
             The function returns its seconds and its answer.
@@ -15,6 +16,7 @@ class Case(NamedTuple):
         tolerance: How far the check may be off.
     """
 
+    title: str
     inputs: str | None
     contenders: dict[str, tuple[Any, ...]]
     answer: str
@@ -24,7 +26,8 @@ class Case(NamedTuple):
 
 def _loss(batch: int, peer: bool = True) -> Case:
     peers = {"pytorch-metric-learning": ("loss:peer", batch)} if peer else {}
-    return Case(None, {"ssl-siamese": ("loss:ours", batch), **peers}, "loss", "same", 1e-5)
+    contenders = {"ssl-siamese": ("loss:ours", batch), **peers}
+    return Case(f"the loss and its gradient, batch {batch}", None, contenders, "loss", "same", 1e-5)
 
 
 CASES = {
@@ -32,6 +35,7 @@ CASES = {
     "loss_1024": _loss(1024),
     "loss_4096": _loss(4096, peer=False),  # The peer's table of triplets would take 69 GB.
     "llgc": Case(
+        "60,000 points, 15 neighbours, the graph included",
         "features",
         {
             "ssl-siamese": ("llgc:ours", 60_000),
@@ -42,14 +46,19 @@ CASES = {
         "no_lower",
     ),
     "llgc_million": Case(
+        "the same on more points",
         "many_features",
         {"100,000 points": ("llgc:recall", 100_000), "1,000,000 points": ("llgc:recall", 10**6)},
         "recall",
     ),
     "llgc_every_pair": Case(
-        "features", {"ssl-siamese": ("llgc:ours", 60_000, None)}, "pool error %"
+        "60,000 points, every pair",
+        "features",
+        {"ssl-siamese": ("llgc:ours", 60_000, None)},
+        "pool error %",
     ),
     "nearest": Case(
+        "1-NN, 10,000 against 60,000",
         "features",
         {
             "ssl-siamese": ("nearest:ours",),
@@ -63,6 +72,7 @@ CASES = {
         0.011,
     ),
     "step": Case(
+        "a training step of the small network",
         "images",
         {"bare loop": ("step:bare",), "Lightning, logging on": ("step:lightning",)},
         "loss",
@@ -70,6 +80,7 @@ CASES = {
         1e-4,
     ),
     "run": Case(
+        "a whole `standard` MNIST run",
         "images",
         {"ssl-siamese": ("runs:standard",), "the usual loop": ("usual_loop:run",)},
         "test error %",
@@ -77,6 +88,7 @@ CASES = {
         0.64,  # Twice the paper's deviation over seeds.
     ),
     "large_run": Case(
+        "a run of 3 meta-iterations with LLGC",
         "many_images",
         {"60,000 images": ("runs:short", 60_000), "600,000 images": ("runs:short", 600_000)},
         "test error %",

@@ -9,5 +9,5 @@ preset:
   percent: 10
   sigma: 3.2
   augmentation: {rotate: 0, zoom: 0.05, shift: 0.04, flip: true, contrast: 0, fill: zeros}
-  strong: {pixel_weight: 1}
+  strong: {patch_weight: 1}
   class_prior: equal

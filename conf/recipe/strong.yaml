@@ -19,12 +19,13 @@ training:
   schedule: cosine
   weight_decay: 0.05
   standardize: true
+  mirror: ${augmentation.flip}
 
 pseudo_labels:
   max_references: 5000
   relabel: true
   features: hidden
-  pixel_weight: ${preset.strong.pixel_weight}
+  patch_weight: ${preset.strong.patch_weight}
   class_prior: ${preset.class_prior}
 
 preset:

@@ -74,7 +74,7 @@ def paper_error(run: Run) -> tuple[float, float] | None:
         "selector.quota": "none",
         "pseudo_labels.relabel": False,
         "pseudo_labels.features": "embedding",
-        "pseudo_labels.pixel_weight": 0,
+        "pseudo_labels.patch_weight": 0,
         "pseudo_labels.class_prior": None,
     }
     if matches(loop | {"labeler._target_": "ssl_siamese.NearestNeighbor"}):

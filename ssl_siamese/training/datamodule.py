@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from ssl_siamese.data import Augmentation
 from ssl_siamese.data.batches import plan_batches
 from ssl_siamese.data.corpus import Samples
 from ssl_siamese.data.split import Split
+from ssl_siamese.labeling.patches import patch_features
+from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.training.recipe import Recipe
 from ssl_siamese.training.state import Fit
 
@@ -45,9 +48,15 @@ class SplitDataModule(LightningDataModule):
         self.inputs = train.inputs.to(device)
         self.split = Split.from_given(train.labels)
         self.training = recipe.training
+        self.components = recipe.pseudo_labels.components
         self.augmentation = (
             recipe.augmentation if recipe.augmentation.changes(self.inputs) else None
         )
+
+    @cached_property
+    def patches(self) -> Tensor:
+        """Each image as a point that no fit changes, for the labeler."""
+        return half_whiten(patch_features(self.inputs), self.components)
 
     def train_dataloader(self) -> Batches:
         plan = plan_batches(

@@ -55,6 +55,8 @@ class SelfTraining:
                 "with one label a class and no augmentation, no triplet has a positive: "
                 "label more images, or add augmentation=auto"
             )
+        if recipe.pseudo_labels.patch_weight and self.data.inputs.ndim == 2:
+            raise InputError("pseudo_labels.patch_weight needs images, not feature vectors")
         self.proportions = class_proportions(recipe.pseudo_labels, corpus)
         self.objective = self._new_objective(fit_number=0)
 

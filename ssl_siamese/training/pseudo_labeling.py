@@ -75,11 +75,8 @@ class PseudoLabelCallback(Callback):
             points = half_whiten(hidden, settings.components)
         else:
             points = self.embeddings.of(rows)
-        if settings.pixel_weight:
-            # The root spreads the dark tones, which a network trained on few labels passes over.
-            pixels = self.data.inputs[rows].flatten(1).float().abs_().sqrt_()
-            pixels = half_whiten(pixels, settings.components)
-            points = torch.cat([points, settings.pixel_weight * pixels], dim=1)
+        if settings.patch_weight:
+            points = torch.cat([points, settings.patch_weight * self.data.patches[rows]], dim=1)
         if points.device.type == "mps":  # It lacks some of the labelers' operations.
             points = points.cpu()
         labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])

@@ -65,7 +65,7 @@ class PseudoLabels:
     relabel: bool = False
     features: str = "embedding"
     components: int | None = 48
-    pixel_weight: float = 0
+    patch_weight: float = 0
     class_prior: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
@@ -76,7 +76,7 @@ class PseudoLabels:
         require_choice("pseudo_labels.features", self.features, "embedding", "hidden")
         if self.components is not None:
             require_integer("pseudo_labels.components", self.components)
-        require_number("pseudo_labels.pixel_weight", self.pixel_weight, at_least=0)
+        require_number("pseudo_labels.patch_weight", self.patch_weight, at_least=0)
         if isinstance(self.class_prior, Mapping):
             for name, share in self.class_prior.items():
                 require_number(f"pseudo_labels.class_prior of {name}", share, above=0)

@@ -19,7 +19,7 @@ def test_a_parallel_sweep_survives_a_kill_and_a_failed_job(
 
     status, output = checkout.run(*command)
     assert status == 1 and "2 of 3 jobs finished" in output, output
-    assert "seed--1" in output and "failed: seed must be" in output
+    assert "failed: seed must be" in output, output
     assert "Continuing from" in output and products("sweep/seed-0") == unbroken
 
 

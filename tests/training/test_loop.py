@@ -98,6 +98,20 @@ def test_what_the_labeler_sees(corpus, recipe, settings, expected):
     assert len(outcome.classifier.references) == outcome.history[-1]["n_labeled"]
 
 
+def test_patch_features_stand_beside_the_networks(corpus, recipe):
+    seen = []
+
+    def labeler(points, labels):
+        seen.append(points)
+        return NearestNeighbor()(points, labels)
+
+    settings = PseudoLabels(relabel=True, components=6, patch_weight=2)
+    train(corpus, recipe(labeler=labeler, pseudo_labels=settings))
+    (network, patches), (later_network, later_patches) = (p.split([4, 6], dim=1) for p in seen)
+    assert torch.equal(patches, later_patches) and not torch.equal(network, later_network)
+    torch.testing.assert_close(patches.norm(dim=1), torch.full((200,), 2.0))
+
+
 @pytest.mark.parametrize(
     ("selector", "fits", "reason"),
     [(TopPercent(100), 2, "the pool is empty"), (Threshold(1), 1, "trusts no guess")],

@@ -1,0 +1,32 @@
+"""Accuracy against meta-iteration, as in the paper's Figures 3, 4 and 6."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks.pages.accuracy import DATASETS, runs
+from ssl_siamese.reporting.paper import TABLES
+
+LINES = {"knn": "standard, 1-NN", "llgc": "standard, LLGC", "strong": "strong"}
+
+
+def draw_all(folder: Path) -> None:
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    panels = figure.subplots(1, 3)
+    for panel, dataset in zip(panels, DATASETS, strict=False):
+        for number, (name, label) in enumerate(LINES.items()):
+            if found := runs(f"{dataset}/{name}"):
+                accuracy = 100 - np.array([run["errors"].split() for run in found], dtype=float)
+                fits, colour = range(accuracy.shape[1]), f"C{number}"
+                panel.plot(fits, accuracy.mean(axis=0), ".-", color=colour, label=label)
+                low, high = accuracy.min(axis=0), accuracy.max(axis=0)
+                panel.fill_between(fits, low, high, color=colour, alpha=0.15, linewidth=0)
+        paper = TABLES[dataset]
+        best = 100 - min(paper.knn, paper.llgc)[0]
+        panel.axhline(best, color="gray", linestyle="--", label="the paper's best")
+        panel.set(title=f"{DATASETS[dataset]}, {paper.labels:,} labels", xlabel="Meta-iteration")
+        panel.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("Test accuracy (%)")
+    panels[0].legend(frameon=False, loc="lower right")
+    figure.savefig(folder / "accuracy.png", dpi=110)

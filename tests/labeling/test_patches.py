@@ -1,0 +1,31 @@
+import torch
+
+from ssl_siamese import NearestNeighbor
+from ssl_siamese.labeling.patches import patch_features
+
+
+def stripes(count):
+    """Upright and level stripes in turn, of any phase, brightness and contrast."""
+    phase, brightness, contrast = torch.rand(3, count, 1, 1, 1)
+    wave = torch.sin(1.5 * torch.arange(28) + 6.3 * phase).expand(-1, 1, 28, -1)
+    images = (80 + 90 * brightness + (10 + 60 * contrast) * wave).byte()
+    images[1::2] = images[1::2].mT.clone()
+    return images, torch.arange(count) % 2
+
+
+def test_patches_tell_textures_apart_where_pixels_cannot():
+    images, truth = stripes(60)
+    labels = torch.where(torch.arange(60) < 2, truth, -1)
+    assert torch.equal(NearestNeighbor()(patch_features(images), labels).labels, truth)
+    assert (NearestNeighbor()(images.flatten(1), labels).labels != truth).sum() > 10
+
+
+def test_they_draw_nothing_from_the_runs_randomness():
+    images, before = stripes(8)[0], torch.get_rng_state()
+    assert torch.equal(patch_features(images), patch_features(images))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_blank_and_tiny_colour_images_give_finite_features():
+    for images in torch.zeros(3, 1, 8, 8), torch.randint(256, (3, 3, 2, 4)):
+        assert patch_features(images.byte()).isfinite().all()
