@@ -59,6 +59,7 @@ class SelfTraining:
             raise InputError("pseudo_labels.patch_weight needs images, not feature vectors")
         self.proportions = class_proportions(recipe.pseudo_labels, corpus)
         self.objective = self._new_objective(fit_number=0)
+        self.history: list[dict[str, Any]] = []
 
     def run(self, observers: Sequence[Observer] = ()) -> Outcome:
         """Train to the end. The recipe's folds come first, and set the classifier's temperature."""
