@@ -27,7 +27,7 @@ def stored_run(name, typed, error):
     folder.write_job(described(typed))
     if error is not None:
         result = {"test_error": error, "supervised_only_error": 10, "seconds": 1, "n_images": 60000}
-        write_json(folder.result, {"format_version": 1, **result})
+        write_json(folder.result, {"format_version": 1, "cross_validation": None, **result})
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,33 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from benchmarks.pages.blocks import filled
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@each_page
+def test_tables_hold_the_kept_results(page):
+    text = page.read_text("utf-8")
+    assert filled(text) == text, "run python -m benchmarks.pages"
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings]
+
+
+def test_the_python_examples_run(capsys):
+    page = (CHECKOUT / "docs/python.md").read_text("utf-8")
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, {})
+    assert float(capsys.readouterr().out.split()[0]) > 0.8
