@@ -24,6 +24,11 @@ BEST_PUBLISHED = {
     "svhn": "1.91 (CRMatch)",
 }
 EQUAL_CLASSES = ("fashion_mnist", "cifar10")
+PROCESSORS = {
+    "AMD EPYC family 25": "Zen 4",
+    "AMD EPYC family 26": "Zen 5",
+    "Intel(R) Xeon(R) Processor @ 2.60GHz family 6": "Ice Lake",
+}
 COST = ["Seeds", "Steps", "CPU minutes"]
 
 
@@ -119,8 +124,10 @@ def _strong_error(dataset: str) -> str:
 def _cost(row: str) -> list[str]:
     if not (found := runs(row)):
         return [""] * len(COST)
-    minutes = mean(_values(row, "cpu_seconds")) / 60
-    return [str(len(found)), f"{int(found[0]['steps']):,}", f"{minutes:.1f}"]
+    processor = found[0]["processor"]
+    minutes = mean(int(run["cpu_seconds"]) for run in found if run["processor"] == processor) / 60
+    time = f"{minutes:.1f} ({PROCESSORS.get(processor, processor)})"
+    return [str(len(found)), f"{int(found[0]['steps']):,}", time]
 
 
 def _setting(dataset: str) -> str:

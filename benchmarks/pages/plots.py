@@ -12,9 +12,10 @@ LINES = {"knn": "standard, 1-NN", "llgc": "standard, LLGC", "strong": "strong"}
 
 
 def draw_all(folder: Path) -> None:
+    measured = [name for name in DATASETS if any(runs(f"{name}/{line}") for line in LINES)]
     figure = Figure(figsize=(11, 3.6), layout="constrained")
-    panels = figure.subplots(1, 3)
-    for panel, dataset in zip(panels, DATASETS, strict=False):
+    panels = figure.subplots(1, len(measured))
+    for panel, dataset in zip(panels, measured, strict=True):
         for number, (name, label) in enumerate(LINES.items()):
             if found := runs(f"{dataset}/{name}"):
                 accuracy = 100 - np.array([run["errors"].split() for run in found], dtype=float)

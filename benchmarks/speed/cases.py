@@ -93,4 +93,10 @@ CASES = {
         {"60,000 images": ("runs:short", 60_000), "600,000 images": ("runs:short", 600_000)},
         "test error %",
     ),
+    "folder": Case(
+        "a short `strong` run on JPEG files of 640×480",
+        "photos",
+        {"5,000 files": ("runs:folder", 5000), "50,000 files": ("runs:folder", 50_000)},
+        "images",
+    ),
 }

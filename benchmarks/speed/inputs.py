@@ -1,9 +1,11 @@
 """Write the cases' inputs, all made from real MNIST, into the working directory."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from sklearn.decomposition import PCA
 from torch import Tensor
 
@@ -20,6 +22,20 @@ def many_images(data_dir: str) -> None:
     images(data_dir)
     corpus = _mnist(data_dir)
     _write_images("600000.npz", corpus, torch.cat(list(_copies(corpus, 10))))
+
+
+def photos(data_dir: str) -> None:
+    """Folders of 5,000 and 50,000 JPEG files of 640×480, with 40 of them in class folders."""
+    corpus = Benchmark(name="mnist", data_dir=data_dir, n_labeled=40, n_train=5000).load(seed=0)
+    labels = _given(corpus, 50_000)
+    for row, digit in enumerate(_mnist(data_dir).train.inputs[:50_000, 0].numpy()):
+        name = Path("unlabeled" if labels[row] < 0 else str(labels[row]), f"{row}.jpg")
+        file, twin = "photos-50000" / name, "photos-5000" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(digit).resize((640, 480), Image.Resampling.BOX).convert("RGB").save(file)
+        if row < 5000:
+            twin.parent.mkdir(parents=True, exist_ok=True)
+            twin.hardlink_to(file)
 
 
 def features(data_dir: str, copies: int = 1) -> None:

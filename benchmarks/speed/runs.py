@@ -11,13 +11,23 @@ from ssl_siamese.storage import read_json
 
 
 def standard(count: int = 60_000, *overrides: str) -> tuple[float, float]:
-    started = time.perf_counter()
-    data = ["dataset=mnist", f"dataset.path={count}.npz", "dataset.n_labeled=all", "device=cpu"]
-    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
-        main(["train", *data, *overrides, f"hydra.run.dir={folder}"])
-        return time.perf_counter() - started, read_json(Path(folder, "result.json"))["test_error"]
+    data = ["dataset=mnist", f"dataset.path={count}.npz", "dataset.n_labeled=all"]
+    return _train("test_error", *data, *overrides)
 
 
 def short(count: int) -> tuple[float, float]:
     """The first meta-iterations have the largest pool, and LLGC is the labeler that could lag."""
     return standard(count, "labeler=llgc", "meta_iterations=3")
+
+
+def folder(count: int) -> tuple[float, float]:
+    """With no backbone and hardly any training, what is left is the reading of the files."""
+    data = ["dataset=folder", f"dataset.path=photos-{count}", f"data_dir=cache-{count}"]
+    return _train("n_images", *data, "recipe=strong", "meta_iterations=1", "budget=0.05")
+
+
+def _train(answer: str, *overrides: str) -> tuple[float, float]:
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as run, redirect_stdout(io.StringIO()):
+        main(["train", *overrides, "device=cpu", f"hydra.run.dir={run}"])
+        return time.perf_counter() - started, read_json(Path(run, "result.json"))[answer]

@@ -28,7 +28,10 @@ class _FileHandler(logging.FileHandler):
 def counting(title: str, total: int, bar: bool = True) -> Iterator[Callable[[int], None]]:
     """Show a bar, and yield the function that moves it on."""
     with Progress(
-        console=console, transient=True, disable=not (bar and console.is_terminal)
+        console=console,
+        transient=True,
+        disable=not (bar and console.is_terminal),
+        speed_estimate_period=600,  # A large backbone on a CPU moves the bar once in minutes.
     ) as bars:
         task = bars.add_task(title, total=total)
         yield lambda count: bars.advance(task, count)

@@ -27,13 +27,18 @@ def write_page(path: Path, summary: Summary) -> None:
         markdown=tables.as_markdown(summary),
         latex=tables.as_latex(summary),
         plots=plots.accuracy_plots(summary) + plots.sweep_plots(summary),
-        detail=_detail(summary.groups[0].runs[0]) if summary.groups else None,
+        detail=_detail(_example(summary)) if summary.groups else None,
     )
     write_atomically(path, page)
 
 
+def _example(summary: Summary) -> Run:
+    """Return the first run with pseudo-labels. Picking the best would pick by the test set."""
+    firsts = [group.runs[0] for group in summary.groups]
+    return next((run for run in firsts if len(run.result["history"]) > 1), firsts[0])
+
+
 def _detail(run: Run) -> dict[str, Any]:
-    """Describe one run: the first, since picking the best would be picking by the test set."""
     drawn = [plots.embedding_plot(run)] if run.folder.embeddings.exists() else []
     if len(run.result["history"]) > 1:
         drawn.append(plots.pseudo_label_plot(run))

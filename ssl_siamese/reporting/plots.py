@@ -62,7 +62,7 @@ def accuracy_plots(summary: Summary) -> list[Plot]:
                 _draw_accuracy(axes, group, _label(group, keys), colour)
             _meta_iteration_axis(axes, "test accuracy %")
             if len(groups) <= LONGEST_LEGEND:
-                axes.legend(fontsize=8)
+                axes.legend(fontsize=8, loc="lower right")
     return plots
 
 

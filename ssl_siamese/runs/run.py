@@ -43,7 +43,10 @@ def train_in_folder(
         after = outcome.classifier.embedder.embed(drawn.inputs, rows)
         snapshot = results.Snapshot(drawn.take(rows), labels[rows], before, after)
         tensorboard.write_projector(snapshot)
-        tensorboard.write_hyperparameters(job.settings | job.choices, outcome.history[-1])
+        settings = job.settings | job.choices
+        # TensorBoard shows only the first few columns at first, so the typed settings lead.
+        typed = {key: settings[key] for key in job.typed if key in settings}
+        tensorboard.write_hyperparameters(typed | job.choices | settings, outcome.history[-1])
 
     results.write_snapshot(folder, snapshot)
     results.write_labels(folder, corpus, outcome, job.settings["min_confidence"])

@@ -63,3 +63,9 @@ def test_optuna_tunes_sigma_on_the_validation_error_and_skips_finished_trials(cl
 def test_a_missing_extra_gives_its_install_command():
     error = MissingConfigException("", "hydra/launcher/submitit_slurm", ["basic"])
     assert 'pip install ".[slurm]"' in expected_cause(error)
+
+
+def test_the_run_that_is_drawn_has_pseudo_labels(cli, quick):
+    swept = ["meta_iterations=0,1", "hydra.sweep.dir=sweep"]
+    assert cli("train", "-m", *quick, *swept)[0] == 0
+    assert "One run: meta_iterations-1" in Path("sweep/report.html").read_text()
