@@ -73,9 +73,10 @@ preset:
     sigma: ${preset.sigma}
     init: nearest
     confidence: score
+    balance: 0
   augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
                  cutout: 0, fill: reflection, noise: 1}
-  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, patch_weight: 0}
+  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, patch_weight: 0, balance: 0.7}
   class_prior: null
 
 hydra:

@@ -52,9 +52,9 @@ CASES = {
         "recall",
     ),
     "llgc_every_pair": Case(
-        "60,000 points, every pair",
+        "60,000 points, every pair, alpha 0.9",
         "features",
-        {"ssl-siamese": ("llgc:ours", 60_000, None)},
+        {"ssl-siamese": ("llgc:ours", 60_000, None, 0.9)},
         "pool error %",
     ),
     "nearest": Case(

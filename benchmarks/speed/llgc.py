@@ -7,11 +7,11 @@ from benchmarks.speed.clock import timed
 NEIGHBORS = 15
 
 
-def ours(count: int, neighbors: int | None = NEIGHBORS) -> tuple[float, float]:
+def ours(count: int, neighbors: int | None = NEIGHBORS, alpha: float = 0.99) -> tuple[float, float]:
     from ssl_siamese import LLGC
 
     points, given, truth = _read(count)
-    labeler = LLGC(alpha=0.99, sigma=4, neighbors=neighbors, init="zeros")
+    labeler = LLGC(alpha=alpha, sigma=4, neighbors=neighbors, init="zeros")
     seconds, guess = timed(lambda: labeler(points, given))
     return seconds, _pool_error(guess.labels.numpy(), given, truth)
 

@@ -4,3 +4,4 @@ sigma: ${preset.llgc.sigma}
 neighbors: 15
 init: ${preset.llgc.init}
 confidence: ${preset.llgc.confidence}
+balance: ${preset.llgc.balance}

@@ -29,4 +29,8 @@ pseudo_labels:
   class_prior: ${preset.class_prior}
 
 preset:
-  llgc: {sigma: 4, init: zeros, confidence: share}
+  llgc:
+    sigma: 4
+    init: zeros
+    confidence: share
+    balance: ${preset.strong.balance}

@@ -29,4 +29,4 @@ pseudo_labels:
   class_prior: ${preset.class_prior}
 
 preset:
-  llgc: {sigma: 4, alpha: 0.98, init: zeros, confidence: share}
+  llgc: {sigma: 4, alpha: 0.98, init: zeros, confidence: share, balance: 0.7}

@@ -19,6 +19,8 @@ Graph = Callable[[Tensor], Tensor]
 
 # Weaker edges are cut: their products turn subnormal, which slows a CPU many times over.
 WEAKEST_EDGE = 1e-12
+# Among every pair, a whole unit would let thousands of far points outweigh the few near ones.
+EVERY_PAIR_UNIT = 0.5
 
 
 def sparse_graph(points: Tensor, sigma: float, neighbors: int, unit_rank: int) -> Graph:
@@ -49,7 +51,7 @@ def full_graph(points: Tensor, sigma: float, unit_rank: int) -> Graph:
     """Join every pair. Each product computes the weights anew, a tile at a time."""
     squared, _ = nearest_others(points, unit_rank)
     left, right = distance_factors(points, points)
-    left *= -sigma / _squared_units(points, squared, unit_rank)
+    left *= -sigma / (EVERY_PAIR_UNIT**2 * _squared_units(points, squared, unit_rank))
 
     def multiply(values: Tensor) -> Tensor:
         product = torch.zeros_like(values)

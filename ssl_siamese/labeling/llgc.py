@@ -10,7 +10,8 @@ from torch.nn.functional import one_hot
 from ssl_siamese.errors import require_choice, require_integer, require_number
 from ssl_siamese.labeling.graph import Graph, full_graph, sparse_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_inputs
-from ssl_siamese.labeling.nearest import NearestNeighbor
+from ssl_siamese.labeling.nearest import NearestNeighbor, closeness
+from ssl_siamese.labeling.search import class_distances
 
 DEFAULT_NEIGHBORS = 15
 TOLERANCE = 1e-4
@@ -21,16 +22,18 @@ MAX_STEPS = 1000
 class LLGC:
     """Spread labels over a graph: the fixed point of ``F = alpha S F + (1 - alpha) Y``.
 
-    A row with no path to a label has confidence 0, and the label that it started with: its nearest
-    label's, or -1.
+    A row with no path to a label has confidence 0, and the label that it started with, or -1.
 
     Args:
         alpha: How far labels spread, above 0 and below 1.
         sigma: Multiplies the squared distance, in units of the distance to the k-th neighbour.
-        neighbors: Edges from each point. ``None`` joins every pair.
-        init: ``Y`` for an unlabeled row: its ``nearest`` label, as in the paper, or ``zeros``.
+        neighbors: Edges from each point. ``None`` joins every pair, and halves the unit.
+        init: ``Y`` for an unlabeled row: its ``nearest`` label, as in the paper; ``zeros``; or its
+            closeness to each class's mean, ``means``.
         confidence: The best class's ``score``, as in the paper, over the pool's highest; or its
             ``share`` of the row's scores.
+        balance: Each class's scores are divided by their total to this power, from 0 to 1, so that
+            a class with more labels does not swallow its neighbours.
     """
 
     alpha: float = 0.99
@@ -38,21 +41,22 @@ class LLGC:
     neighbors: int | None = DEFAULT_NEIGHBORS
     init: str = "nearest"
     confidence: str = "score"
+    balance: float = 0
 
     def __post_init__(self) -> None:
         require_number("labeler.alpha", self.alpha, above=0, below=1)
         require_number("labeler.sigma", self.sigma, above=0)
         if self.neighbors is not None:
             require_integer("labeler.neighbors", self.neighbors)
-        require_choice("labeler.init", self.init, "nearest", "zeros")
+        require_choice("labeler.init", self.init, "nearest", "zeros", "means")
         require_choice("labeler.confidence", self.confidence, "score", "share")
+        require_number("labeler.balance", self.balance, at_least=0, at_most=1)
 
     def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
         """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
         points, classes, codes = checked_inputs(embeddings, labels)
         labeled = codes != UNLABELED
-        start = NearestNeighbor()(points, codes).labels if self.init == "nearest" else codes
-        seeds = one_hot(start + 1, len(classes) + 1)[:, 1:].float()
+        seeds = self._seeds(points, codes, len(classes))
         if labeled.all():
             return Guess(classes[codes], torch.ones_like(points[:, 0]), seeds)
 
@@ -61,6 +65,7 @@ class LLGC:
         spread = _solve(graph, torch.cat([seeds, labeled[:, None]], dim=1), self.alpha)
         # Far from every label, what the solver leaves can have either sign.
         scores = spread[:, :-1].abs()
+        scores /= scores.sum(dim=0) ** self.balance
         reached = (spread[:, -1] != 0) & (scores.sum(dim=1) > 0) & ~labeled
         shares = torch.where(reached[:, None], scores / scores.sum(dim=1, keepdim=True), seeds)
         share, best = shares.max(dim=1)
@@ -71,6 +76,15 @@ class LLGC:
             confidence /= confidence.max()
         guessed = torch.where(share > 0, classes[best], UNLABELED)
         return Guess(guessed, confidence.masked_fill_(labeled, 1), shares)
+
+    def _seeds(self, points: Tensor, codes: Tensor, n_classes: int) -> Tensor:
+        start = NearestNeighbor()(points, codes).labels if self.init == "nearest" else codes
+        seeds = one_hot(start + 1, n_classes + 1)[:, 1:].float()
+        if self.init != "means":
+            return seeds
+        means = (seeds / seeds.sum(dim=0)).T @ points
+        distances = class_distances(points, means, torch.arange(n_classes).to(codes), n_classes)
+        return torch.where(codes[:, None] == UNLABELED, closeness(distances), seeds)
 
     def _graph(self, points: Tensor, n_classes: int) -> Graph:
         neighbors = min(self.neighbors or DEFAULT_NEIGHBORS, len(points) - 1)

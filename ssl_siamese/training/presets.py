@@ -21,7 +21,7 @@ _STANDARD = replace(
 )
 _STRONG = Recipe(
     network=Blueprint("ssl_siamese.models.FastNet", {"width": 16, "grid": 3, "dimensions": 32}),
-    labeler=LLGC(sigma=4, init="zeros", confidence="share"),
+    labeler=LLGC(sigma=4, init="zeros", confidence="share", balance=0.7),
     selector=GrowingShare(95, 100),
     meta_iterations=5,
     training=Training(
@@ -42,7 +42,7 @@ _STRONG = Recipe(
 _TRANSFER = replace(
     _STRONG,
     network=Blueprint("ssl_siamese.models.LinearHead", {"dimensions": 64}),
-    labeler=LLGC(alpha=0.98, sigma=4, init="zeros", confidence="share"),
+    labeler=LLGC(alpha=0.98, sigma=4, init="zeros", confidence="share", balance=0.7),
     meta_iterations=1,
     training=Training(
         steps=100,

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from sklearn.datasets import load_digits
 from torch.nn.functional import normalize, one_hot
 
 from ssl_siamese import LLGC, NearestNeighbor
@@ -12,6 +13,7 @@ LABELERS = [
     NearestNeighbor(),
     LLGC(),
     LLGC(init="zeros"),
+    LLGC(init="means"),
     LLGC(neighbors=None),
     LLGC(neighbors=None, init="zeros"),
 ]
@@ -26,7 +28,7 @@ def blobs(size=240, classes=3, noise=0.25, given=2):
 def closed_form(points, labels, labeler):
     squared = torch.cdist(points.double(), points.double()).square().fill_diagonal_(torch.inf)
     unit = squared.sort(dim=1).values[:, (labeler.neighbors or 15) - 1, None]
-    weights = torch.exp(-labeler.sigma * squared / unit)
+    weights = torch.exp(-labeler.sigma * squared / (unit if labeler.neighbors else unit / 4))
     if labeler.neighbors:
         weights *= squared <= unit
     weights = weights + weights.T
@@ -35,11 +37,14 @@ def closed_form(points, labels, labeler):
     if labeler.init == "nearest":
         labels = torch.where(given, labels, labels[given][squared[:, given].argmin(dim=1)])
     seeds = one_hot(labels + 1)[:, 1:].double()
+    if labeler.init == "means":
+        means = torch.stack([points[labels == label].mean(dim=0) for label in range(3)])
+        seeds[~given] = normalize(torch.cdist(points[~given], means) ** -4, p=1, dim=1).double()
     system = torch.eye(len(points)) - labeler.alpha * scale[:, None] * weights * scale
     return torch.linalg.solve(system, seeds).float()
 
 
-@pytest.mark.parametrize("init", ["nearest", "zeros"])
+@pytest.mark.parametrize("init", ["nearest", "zeros", "means"])
 @pytest.mark.parametrize("neighbors", [7, None])
 @pytest.mark.parametrize(("alpha", "sigma"), [(0.99, 1.8), (0.8, 3.2)])
 def test_llgc_equals_the_closed_form(init, neighbors, alpha, sigma, monkeypatch):
@@ -67,6 +72,29 @@ def test_nearest_neighbor_equals_brute_force(monkeypatch):
     torch.testing.assert_close(
         guess.confidence[60:], 1 / (1 + distances.float()), atol=1e-3, rtol=0
     )
+
+
+def test_balance_keeps_a_class_with_many_labels_from_swallowing_the_others():
+    points, labels, truth = blobs(size=600, noise=0.3)
+    labels[:60:3] = 0
+    labeler = LLGC(alpha=0.9, init="zeros")
+    plain, balanced = (replace(labeler, balance=b)(points, labels) for b in (0, 0.7))
+    assert (plain.labels == 0).float().mean() > 0.45
+    assert (balanced.labels != truth).sum() < (plain.labels != truth).sum() / 2
+
+    scores = closed_form(points, labels, labeler)
+    expected = normalize(scores / scores.sum(dim=0) ** 0.7, p=1, dim=1)
+    torch.testing.assert_close(balanced.scores[labels < 0], expected[labels < 0], atol=3e-3, rtol=0)
+
+
+def test_every_pair_beats_its_start_on_real_pixels_with_the_papers_sigma():
+    pixels, truth = map(torch.tensor, load_digits(return_X_y=True))
+    points, labels = normalize(pixels), torch.where(torch.arange(len(truth)) < 50, truth, -1)
+    start, spread = (
+        (labeler(points, labels).labels != truth).sum()
+        for labeler in (NearestNeighbor(), LLGC(sigma=1.8, neighbors=None))
+    )
+    assert spread < start
 
 
 @pytest.mark.parametrize("neighbors", [15, None])
@@ -126,7 +154,7 @@ def test_a_cluster_that_no_label_reaches_is_never_selected(labeler):
     island = 0.1 * torch.randn(40, 8) + 20 * torch.eye(8)[2]
     guess = labeler(torch.cat([points, island]), torch.cat([labels, torch.full((40,), -1)]))
     assert (guess.confidence[240:] == 0).all()
-    assert (guess.labels[240:] == (2 if labeler.init == "nearest" else -1)).all()
+    assert (guess.labels[240:] == (-1 if labeler.init == "zeros" else 2)).all()
     for selector in (TopPercent(100), TopPercent(100, "by_class"), Threshold(1e-9)):
         assert sorted(selector(guess).tolist()) == list(range(240))
 
