@@ -30,7 +30,7 @@ SETTINGS = {
     "10_labels": {"n_labeled": 10},
     "250_labels": {"n_labeled": 250},
     "imbalance": {"imbalance": 10},
-    "all_images": {"n_train": None, "n_test": None},
+    "all_images": {"n_train": None},
 }
 FLOORS = (0, 0.5, 0.8, 0.9, 0.95)
 ROUNDS, LABELS_A_ROUND = 3, 10

@@ -14,6 +14,7 @@ from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.training.recipe import Recipe, Training
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # The tests build their own backbone.
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
 
 
 @pytest.fixture(autouse=True)

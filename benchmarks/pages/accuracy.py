@@ -41,8 +41,8 @@ def headline() -> Table:
     for dataset in ("mnist", "fashion_mnist", "cifar10"):
         ours = [_error(f"{dataset}/llgc"), _strong_error(dataset)]
         yield [_setting(dataset), _papers_best(dataset), *ours, ""]
-    pretrained = spread(transfer.values("40_labels", "no_prior"))
-    yield ["5,000 images of CIFAR-10, 40", "", "", "", f"{pretrained} ‡"]
+    equal, unknown = (spread(transfer.values("40_labels", f"{p}_prior")) for p in ("equal", "no"))
+    yield ["5,000 images of CIFAR-10, 40", "", "", "", f"{unknown} ‡, or {equal} †‡"]
 
 
 def study() -> Table:
