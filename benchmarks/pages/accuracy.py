@@ -49,7 +49,7 @@ def study() -> Table:
     yield ["Data, labels", "Row", "The paper", "Ours", *COST, "Overrides"]
     for dataset in DATASETS:
         paper = TABLES[dataset]
-        first_fit = _error(f"{dataset}/knn", "supervised_only_error")
+        first_fit = _error(f"{dataset}/llgc", "supervised_only_error")
         cells = [_quoted(paper.supervised), first_fit, "", "", "", "the first fit of any run"]
         yield [f"**{_setting(dataset)}**", "Supervised only", *cells]
         for name, title in {"knn": "1-NN", "llgc": "LLGC", "all_labels": "All labels"}.items():
