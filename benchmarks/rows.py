@@ -42,6 +42,10 @@ READINGS = {
     "raw_distances": ("No normalisation", "training.unit_length=false"),
     "given": ("Guesses from the given labels alone", "pseudo_labels.references=given"),
     "zeros": ("No 1-NN start", "labeler.init=zeros"),
+    "first_fit_given": (
+        "A longer first fit, and the given labels alone",
+        "training.first_fit=3 pseudo_labels.references=given",
+    ),
 }
 # A third of the images, and fewer, larger rounds that label as much of them.
 SMALL_STUDY = "dataset.n_train=20000 dataset.n_test=5000 meta_iterations=10 selector.percent=22"
