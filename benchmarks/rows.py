@@ -47,6 +47,9 @@ READINGS = {
         "training.first_fit=3 pseudo_labels.references=given",
     ),
 }
+ROWS["fashion_mnist/best_reading"] = (
+    f"{ROWS['fashion_mnist/llgc']} {READINGS['first_fit_given'][1]}"
+)
 # A third of the images, and fewer, larger rounds that label as much of them.
 SMALL_STUDY = "dataset.n_train=20000 dataset.n_test=5000 meta_iterations=10 selector.percent=22"
 

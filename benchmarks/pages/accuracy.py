@@ -28,6 +28,7 @@ PROCESSORS = {
     "AMD EPYC family 25": "Zen 4",
     "AMD EPYC family 26": "Zen 5",
     "Intel(R) Xeon(R) Processor @ 2.60GHz family 6": "Ice Lake",
+    "Intel(R) Xeon(R) Processor @ 2.00GHz family 6": "Skylake",
 }
 COST = ["Seeds", "Steps", "CPU minutes"]
 
@@ -66,6 +67,12 @@ def readings() -> Table:
             for column in ("supervised_only_error", "test_error")
         ]
         yield [title, *errors, overrides and f"`{overrides}`"]
+
+
+def best_reading() -> Table:
+    row = "fashion_mnist/best_reading"
+    yield ["Supervised only", "LLGC", *COST, "Overrides"]
+    yield [_error(row, "supervised_only_error"), _error(row), *_cost(row), f"`{ROWS[row]}`"]
 
 
 def strong() -> Table:
