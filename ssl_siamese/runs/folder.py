@@ -36,6 +36,8 @@ class Job:
     format_version: int = field(default=FORMAT_VERSION)
 
     def value(self, key: str) -> Any:
+        if f"{key}._target_" in self.typed:  # The group's option no longer names what ran.
+            return self.settings.get(f"{key}._target_")
         return self.choices.get(key, self.settings.get(key))
 
 

@@ -112,6 +112,7 @@ def test_a_users_own_network_and_labeler(train):
     )
     parts = ["model._target_=my_parts.Net", "labeler=knn", "labeler._target_=my_parts.labeler"]
     assert train(*parts, "folds=0")[0] == 0 and are_right(rows("run/labels.csv"))
+    assert rows("run/summary.csv")[0]["labeler"] == "my_parts.labeler"
 
 
 def test_below_the_floor_an_image_stays_unlabeled(cli, quick):
