@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.labeling import UNLABELED
+from ssl_siamese.training.inputs import count_labels
 from ssl_siamese.training.monitor import Observer
 from ssl_siamese.training.recipe import Recipe
 from ssl_siamese.training.state import Fit, RunState
@@ -24,9 +24,8 @@ TRAINING_COST = 3
 
 
 def describe_corpus(corpus: Corpus, recipe: Recipe, device: torch.device) -> None:
-    given = corpus.train.labels[corpus.train.labels != UNLABELED]
-    counts = torch.bincount(given, minlength=len(corpus.classes)).tolist()
-    sizes = [f"{len(given):,} labeled", f"{len(corpus.train) - len(given):,} unlabeled"]
+    counts = count_labels(corpus)
+    sizes = [f"{sum(counts):,} labeled", f"{len(corpus.train) - sum(counts):,} unlabeled"]
     for name, samples in (("validation", corpus.validation), ("test", corpus.test)):
         if samples:
             sizes.append(f"{len(samples):,} {name}")
@@ -93,7 +92,7 @@ class _RunProgress(Observer):
 
 def _expected_work(corpus: Corpus, recipe: Recipe) -> list[tuple[int, int]]:
     """Return each fit's cost of training and of embedding, in images embedded."""
-    images, labeled = len(corpus.train), int((corpus.train.labels != UNLABELED).sum())
+    images, labeled = len(corpus.train), sum(count_labels(corpus))
     measured = sum(map(len, filter(None, (corpus.test, corpus.validation))))
     settings = recipe.pseudo_labels
     work = []

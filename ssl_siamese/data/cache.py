@@ -61,7 +61,8 @@ class Cache:
                 stamps = [_stamp(Path(str(file))) for file in files]
                 with self.shelf("files") as shelf:
                     unknown = {s: f for s, f in zip(stamps, files, strict=True) if not shelf.get(s)}
-                    shelf.put(dict(zip(unknown, threads.map(_digest, unknown.values()))))  # noqa: B905
+                    fresh = threads.map(_digest, unknown.values())
+                    shelf.put(dict(zip(unknown, fresh, strict=True)))
                     digests += [shelf.get(stamp) or b"" for stamp in stamps]
         return digests
 
