@@ -10,8 +10,7 @@ from torch.nn.functional import one_hot
 from ssl_siamese.errors import require_choice, require_integer, require_number
 from ssl_siamese.labeling.graph import Graph, full_graph, sparse_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_inputs
-from ssl_siamese.labeling.nearest import NearestNeighbor, closeness
-from ssl_siamese.labeling.search import class_distances
+from ssl_siamese.labeling.nearest import NearestNeighbor
 
 DEFAULT_NEIGHBORS = 15
 TOLERANCE = 1e-4
@@ -28,8 +27,7 @@ class LLGC:
         alpha: How far labels spread, above 0 and below 1.
         sigma: Multiplies the squared distance, in units of the distance to the k-th neighbour.
         neighbors: Edges from each point. ``None`` joins every pair, and halves the unit.
-        init: ``Y`` for an unlabeled row: its ``nearest`` label, as in the paper; ``zeros``; or its
-            closeness to each class's mean, ``means``.
+        init: ``Y`` for an unlabeled row: its ``nearest`` label, as in the paper, or ``zeros``.
         confidence: The best class's ``score``, as in the paper, over the pool's highest; or its
             ``share`` of the row's scores.
         balance: Each class's scores are divided by their total to this power, from 0 to 1, so that
@@ -48,7 +46,7 @@ class LLGC:
         require_number("labeler.sigma", self.sigma, above=0)
         if self.neighbors is not None:
             require_integer("labeler.neighbors", self.neighbors)
-        require_choice("labeler.init", self.init, "nearest", "zeros", "means")
+        require_choice("labeler.init", self.init, "nearest", "zeros")
         require_choice("labeler.confidence", self.confidence, "score", "share")
         require_number("labeler.balance", self.balance, at_least=0, at_most=1)
 
@@ -56,7 +54,8 @@ class LLGC:
         """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
         points, classes, codes = checked_inputs(embeddings, labels)
         labeled = codes != UNLABELED
-        seeds = self._seeds(points, codes, len(classes))
+        start = NearestNeighbor()(points, codes).labels if self.init == "nearest" else codes
+        seeds = one_hot(start + 1, len(classes) + 1)[:, 1:].float()
         if labeled.all():
             return Guess(classes[codes], torch.ones_like(points[:, 0]), seeds)
 
@@ -76,15 +75,6 @@ class LLGC:
             confidence /= confidence.max()
         guessed = torch.where(share > 0, classes[best], UNLABELED)
         return Guess(guessed, confidence.masked_fill_(labeled, 1), shares)
-
-    def _seeds(self, points: Tensor, codes: Tensor, n_classes: int) -> Tensor:
-        start = NearestNeighbor()(points, codes).labels if self.init == "nearest" else codes
-        seeds = one_hot(start + 1, n_classes + 1)[:, 1:].float()
-        if self.init != "means":
-            return seeds
-        means = (seeds / seeds.sum(dim=0)).T @ points
-        distances = class_distances(points, means, torch.arange(n_classes).to(codes), n_classes)
-        return torch.where(codes[:, None] == UNLABELED, closeness(distances), seeds)
 
     def _graph(self, points: Tensor, n_classes: int) -> Graph:
         neighbors = min(self.neighbors or DEFAULT_NEIGHBORS, len(points) - 1)

@@ -24,10 +24,6 @@ class NearestNeighbor:
         confidence = torch.ones_like(points[:, 0])
         confidence[pool] = 1 / (1 + nearest)
         scores = one_hot(codes, len(classes)).float()
-        scores[pool] = closeness(distances)
+        # Shares that do not depend on the distances' scale.
+        scores[pool] = torch.softmax(-4 * distances.clamp(min=1e-12).log(), dim=1)
         return Guess(classes[codes], confidence, scores)
-
-
-def closeness(distances: Tensor) -> Tensor:
-    """Turn ``[n, classes]`` distances into shares that do not depend on their scale."""
-    return torch.softmax(-4 * distances.clamp(min=1e-12).log(), dim=1)

@@ -13,7 +13,6 @@ LABELERS = [
     NearestNeighbor(),
     LLGC(),
     LLGC(init="zeros"),
-    LLGC(init="means"),
     LLGC(neighbors=None),
     LLGC(neighbors=None, init="zeros"),
 ]
@@ -37,14 +36,11 @@ def closed_form(points, labels, labeler):
     if labeler.init == "nearest":
         labels = torch.where(given, labels, labels[given][squared[:, given].argmin(dim=1)])
     seeds = one_hot(labels + 1)[:, 1:].double()
-    if labeler.init == "means":
-        means = torch.stack([points[labels == label].mean(dim=0) for label in range(3)])
-        seeds[~given] = normalize(torch.cdist(points[~given], means) ** -4, p=1, dim=1).double()
     system = torch.eye(len(points)) - labeler.alpha * scale[:, None] * weights * scale
     return torch.linalg.solve(system, seeds).float()
 
 
-@pytest.mark.parametrize("init", ["nearest", "zeros", "means"])
+@pytest.mark.parametrize("init", ["nearest", "zeros"])
 @pytest.mark.parametrize("neighbors", [7, None])
 @pytest.mark.parametrize(("alpha", "sigma"), [(0.99, 1.8), (0.8, 3.2)])
 def test_llgc_equals_the_closed_form(init, neighbors, alpha, sigma, monkeypatch):
