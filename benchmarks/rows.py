@@ -31,6 +31,7 @@ ABLATIONS = {
     "softmax": ("The softmax term", "training.softmax_weight=0"),
     "class_means": ("Class means", "classify_by=nearest"),
 }
+BEST_READING = "training.first_fit=3 pseudo_labels.references=given"
 READINGS = {
     "standard": ("As `standard` reads it", ""),
     "longer": ("Three times the training", "budget=3"),
@@ -42,14 +43,9 @@ READINGS = {
     "raw_distances": ("No normalisation", "training.unit_length=false"),
     "given": ("Guesses from the given labels alone", "pseudo_labels.references=given"),
     "zeros": ("No 1-NN start", "labeler.init=zeros"),
-    "first_fit_given": (
-        "A longer first fit, and the given labels alone",
-        "training.first_fit=3 pseudo_labels.references=given",
-    ),
+    "first_fit_given": ("A longer first fit, and the given labels alone", BEST_READING),
 }
-ROWS["fashion_mnist/best_reading"] = (
-    f"{ROWS['fashion_mnist/llgc']} {READINGS['first_fit_given'][1]}"
-)
+ROWS["fashion_mnist/best_reading"] = f"{ROWS['fashion_mnist/llgc']} {BEST_READING}"
 # A third of the images, and fewer, larger rounds that label as much of them.
 SMALL_STUDY = "dataset.n_train=20000 dataset.n_test=5000 meta_iterations=10 selector.percent=22"
 

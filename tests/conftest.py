@@ -14,7 +14,8 @@ from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.training.recipe import Recipe, Training
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # The tests build their own backbone.
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+# Started in the background by a shell, pytest and its children would ignore Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -9,10 +8,6 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).parents[2]
-
-
-def hear_interrupts():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Program:
@@ -26,8 +21,6 @@ class Program:
     def start(self, *arguments, **options):
         process = subprocess.Popen(
             [*self.command, *arguments],
-            # Started in the background by a shell, pytest and its children would ignore Ctrl-C.
-            preexec_fn=options.pop("preexec_fn", hear_interrupts),
             env=self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

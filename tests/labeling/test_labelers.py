@@ -150,7 +150,7 @@ def test_a_cluster_that_no_label_reaches_is_never_selected(labeler):
     island = 0.1 * torch.randn(40, 8) + 20 * torch.eye(8)[2]
     guess = labeler(torch.cat([points, island]), torch.cat([labels, torch.full((40,), -1)]))
     assert (guess.confidence[240:] == 0).all()
-    assert (guess.labels[240:] == (-1 if labeler.init == "zeros" else 2)).all()
+    assert (guess.labels[240:] == (2 if labeler.init == "nearest" else -1)).all()
     for selector in (TopPercent(100), TopPercent(100, "by_class"), Threshold(1e-9)):
         assert sorted(selector(guess).tolist()) == list(range(240))
 
