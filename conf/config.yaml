@@ -7,6 +7,7 @@ defaults:
   - augmentation: none
   - recipe: standard
   - dataset: digits
+  - optional tuned: ${dataset}_${recipe}  # What holds for that pair alone.
   - row: null  # Of a table in the paper.
   - launcher: null
   - tune: null
@@ -42,6 +43,7 @@ training:
   standardize: false
   unit_length: true
   mirror: false
+  recalibrate: false
   precision: auto
   cuda_graph: false
 
@@ -76,7 +78,9 @@ preset:
     balance: 0
   augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
                  cutout: 0, fill: reflection, noise: 1}
-  strong: {width: 16, grid: 3, steps: 300, meta_iterations: 5, patch_weight: 0, balance: 0.7}
+  growing: {first: 95, last: 100}
+  strong: {network: ssl_siamese.models.FastNet, width: 16, grid: 3, steps: 300, meta_iterations: 5,
+           patch_weight: 0, balance: 0.7}
   class_prior: null
 
 hydra:

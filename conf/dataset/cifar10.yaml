@@ -10,5 +10,5 @@ preset:
   sigma: 2.4
   network: ssl_siamese.models.CifarNet
   augmentation: {rotate: 0, shift: 0.12, flip: true, contrast: 0.3, cutout: 0.4}
-  strong: {width: 32, grid: 1, steps: 2000}
+  strong: {width: 32, grid: 1}
   class_prior: equal

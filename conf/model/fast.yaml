@@ -1,4 +1,4 @@
-_target_: ssl_siamese.models.FastNet
+_target_: ${preset.strong.network}
 width: ${preset.strong.width}
 grid: ${preset.strong.grid}
 dimensions: 32

@@ -1,3 +1,3 @@
 _target_: ssl_siamese.labeling.GrowingShare
-first: 95
-last: 100
+first: ${preset.growing.first}
+last: ${preset.growing.last}

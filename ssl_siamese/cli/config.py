@@ -66,7 +66,7 @@ def describe_job(settings: dict[str, Any], hydra_config: Any) -> Job:
         choices={
             group: choices[group]
             for group in choices
-            if not group.startswith("hydra/") and group != "launcher"
+            if not group.startswith("hydra/") and group not in ("launcher", "tuned")
         },
         settings=flatten(settings),
     )

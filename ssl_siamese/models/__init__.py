@@ -3,7 +3,7 @@
 from ssl_siamese.models.classifier import Classifier, load_model
 from ssl_siamese.models.head import LinearHead
 from ssl_siamese.models.loss import BatchAllTripletLoss
-from ssl_siamese.models.modern import FastNet, WideResNet
+from ssl_siamese.models.modern import FastNet, ResNet9, WideResNet
 from ssl_siamese.models.networks import CifarNet, SmallNet
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Classifier",
     "FastNet",
     "LinearHead",
+    "ResNet9",
     "SmallNet",
     "WideResNet",
     "load_model",

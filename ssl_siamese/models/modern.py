@@ -1,4 +1,4 @@
-"""Networks that the paper does not have: a fast one, and the field's yardstick."""
+"""Networks that the paper does not have: two fast ones, and the field's yardstick."""
 
 from collections.abc import Sequence
 
@@ -21,18 +21,51 @@ class FastNet(Network):
     def __init__(
         self, input_shape: Sequence[int], width: int = 16, grid: int = 3, dimensions: int = 32
     ) -> None:
-        for name, value in {"width": width, "grid": grid, "dimensions": dimensions}.items():
-            require_integer(f"model.{name}", value)
+        _require_sizes(width=width, grid=grid, dimensions=dimensions)
         side = min(input_shape[-2:])
         body = nn.Sequential(
             *_block(nn.Conv2d(input_shape[0], width, 5, 1 + (side > 16), 2, bias=False)),
-            *_block(nn.Conv2d(width, 2 * width, 3, padding=1, bias=False), pool=side > 4),
-            *_block(nn.Conv2d(2 * width, 4 * width, 3, padding=1, bias=False), pool=side > 40),
-            *_block(nn.Conv2d(4 * width, 4 * width, 3, padding=1, bias=False), pool=side > 8),
+            *_block(_convolution(width, 2 * width), pool=side > 4),
+            *_block(_convolution(2 * width, 4 * width), pool=side > 40),
+            *_block(_convolution(4 * width), pool=side > 8),
             nn.AdaptiveAvgPool2d(grid),
             nn.Flatten(),
         )
         super().__init__(body, nn.Linear(4 * width * grid**2, dimensions))
+
+
+class ResNet9(Network):
+    """Seven convolutions, four of them in residual pairs, for photographs of about 32 pixels.
+
+    It halves the image sooner than ``FastNet``, so it is deeper for about the same time. The
+    arguments are the same.
+    """
+
+    def __init__(
+        self, input_shape: Sequence[int], width: int = 32, grid: int = 1, dimensions: int = 32
+    ) -> None:
+        _require_sizes(width=width, grid=grid, dimensions=dimensions)
+        layers = _block(nn.Conv2d(input_shape[0], width, 4, 2, 1, bias=False))
+        for channels in (2 * width, 4 * width):
+            layers += _block(_convolution(channels // 2, channels), pool=True)
+            pair = [*_block(_convolution(channels)), *_block(_convolution(channels))]
+            layers.append(_Skipped(*pair))
+        body = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(grid), nn.Flatten())
+        super().__init__(body, nn.Linear(4 * width * grid**2, dimensions))
+
+
+class _Skipped(nn.Sequential):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs + super().forward(inputs)
+
+
+def _require_sizes(**sizes: int) -> None:
+    for name, value in sizes.items():
+        require_integer(f"model.{name}", value)
+
+
+def _convolution(in_channels: int, channels: int | None = None) -> nn.Conv2d:
+    return nn.Conv2d(in_channels, channels or in_channels, 3, padding=1, bias=False)
 
 
 def _block(convolution: nn.Conv2d, pool: bool = False) -> list[nn.Module]:

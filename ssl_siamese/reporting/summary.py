@@ -81,8 +81,8 @@ class Summary:
 def _naming_keys(runs: list[Run]) -> list[str]:
     """Return the typed keys that vary, and then any other that still tells runs apart."""
 
-    def distinct(keys: list[str]) -> int:
-        return len({repr([run.job.value(key) for key in keys]) for run in runs})
+    def distinct(keys: list[str], among: list[Run] = runs) -> int:
+        return len({repr([run.job.value(key) for key in keys]) for run in among})
 
     typed = dict.fromkeys(key for run in runs for key in run.job.typed)
     keys = ALWAYS_SHOWN + [
@@ -91,7 +91,9 @@ def _naming_keys(runs: list[Run]) -> list[str]:
         if key not in NOT_GROUPED and key not in ALWAYS_SHOWN and distinct([key]) > 1
     ]
     for key in dict.fromkeys(key for run in runs for key in run.job.settings):
-        if key not in NOT_GROUPED and distinct([*keys, key]) > distinct(keys):
+        # A run from before a key was added does not differ by lacking it.
+        having = [run for run in runs if key in run.job.settings]
+        if key not in NOT_GROUPED and distinct([*keys, key], having) > distinct(keys, having):
             keys.append(key)
     return keys
 

@@ -25,6 +25,7 @@ from ssl_siamese.training.module import Objective, TripletModule
 from ssl_siamese.training.monitor import Observer, StepMonitor
 from ssl_siamese.training.outcome import Outcome
 from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback, class_proportions
+from ssl_siamese.training.recalibration import Recalibration
 from ssl_siamese.training.recipe import Recipe
 from ssl_siamese.training.state import Fit, RunState, capture_random, restore_random
 from ssl_siamese.training.trainer import run_fit
@@ -108,7 +109,10 @@ class SelfTraining:
         monitor = StepMonitor(module.fit, lambda *reading: self._on_reading(module, *reading))
         embeddings = Embeddings(self.objective.embedder, self.data.inputs, self.dimensions)
         labeling = PseudoLabelCallback(self.recipe, self.data, embeddings, self.proportions)
-        run_fit(module, self.data, [monitor, labeling], self.device)
+        callbacks = [monitor, labeling]
+        if self.recipe.training.recalibrate:
+            callbacks.insert(1, Recalibration(self.objective.embedder, self.data))
+        run_fit(module, self.data, callbacks, self.device)
 
         references = split.labeled.nonzero()[:, 0] if labeling.stop_reason else labeling.references
         classifier = self._classifier(embeddings.of(references), split.labels[references])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from torch import nn
 
@@ -34,6 +34,7 @@ class Training:
     mirror: bool = False
     precision: str = "auto"
     cuda_graph: bool = False
+    recalibrate: bool = False
 
     def __post_init__(self) -> None:
         if self.epochs is None:
@@ -45,7 +46,7 @@ class Training:
             require_number(f"training.{name}", getattr(self, name), above=0)
         for name in ("margin", "softmax_weight", "weight_decay"):
             require_number(f"training.{name}", getattr(self, name), at_least=0)
-        for name in ("new_weights", "standardize", "unit_length", "mirror", "cuda_graph"):
+        for name in (setting.name for setting in fields(self) if setting.type is bool):
             require_choice(f"training.{name}", getattr(self, name), True, False)
         if self.given_share is not None:
             require_number("training.given_share", self.given_share, at_least=0, below=1)

@@ -3,7 +3,7 @@ import torch
 
 from ssl_siamese import load_model
 from ssl_siamese.errors import InputError
-from ssl_siamese.models import CifarNet, SmallNet
+from ssl_siamese.models import CifarNet, FastNet, ResNet9, SmallNet
 from ssl_siamese.models.blueprint import Blueprint
 
 
@@ -19,6 +19,13 @@ from ssl_siamese.models.blueprint import Blueprint
 def test_sizes_are_the_papers(network, shape, parameters, dimensions):
     assert sum(weight.numel() for weight in network.parameters()) == parameters
     assert network(torch.rand(2, *shape)).shape == (2, dimensions)
+
+
+@pytest.mark.parametrize("network_class", [FastNet, ResNet9])
+@pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 32, 32), (3, 45, 64)])
+def test_the_fast_networks_take_any_size(network_class, shape):
+    network = network_class(shape, width=4, grid=2, dimensions=5)
+    assert network(torch.rand(2, *shape)).shape == (2, 5)
 
 
 def test_a_blueprint_builds_nothing_but_modules():

@@ -72,6 +72,17 @@ def test_runs_are_grouped_by_all_but_their_seed():
     assert r"4.00 $\pm$ 1.41" in tables.as_latex(summary) and r"\%" in tables.as_latex(summary)
 
 
+def test_a_run_from_before_a_key_was_added_stays_in_its_group():
+    stored_run("old", "dataset=mnist seed=0", 3)
+    stored_run("new", "dataset=mnist seed=1", 5)
+    old = RunFolder(Path("runs/old"))
+    job = old.read_job()
+    del job.settings["training.recalibrate"]
+    old.write_job(job)
+    (group,) = Summary.of(Path("runs")).groups
+    assert len(group.runs) == 2
+
+
 def test_class_names_stay_text(cli, quick):
     names = np.array(["=1+1", "<b>x</b>", "$\\x$", "猫", "_a", "NA", "007", "a,b", "'=", "[red]"])
     train = Digits(n_train=100).load(0).train

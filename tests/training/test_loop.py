@@ -62,6 +62,22 @@ def test_each_fit_takes_its_steps_on_the_new_split_with_batch_norm_training(corp
     assert distinct == [30, 64, 92]
 
 
+@pytest.mark.parametrize("recalibrate", [False, True])
+def test_recalibration_forgets_the_augmentation(corpus, recipe, recalibrate):
+    def normalizing(input_shape):
+        return nn.Sequential(nn.BatchNorm2d(1), nn.Flatten(), nn.Linear(64, 8))
+
+    darkened = recipe(
+        network=normalizing,
+        augmentation=Augmentation(cutout=0.9, fill="zeros"),
+        training=Training(steps=40, recalibrate=recalibrate),
+        meta_iterations=0,
+    )
+    mean = train(corpus, darkened).classifier.embedder.network[0].running_mean
+    plain_mean = corpus.train.inputs.float().mean() / 255
+    assert torch.isclose(mean, plain_mean, rtol=0.02) == recalibrate
+
+
 def test_the_seed_decides_the_result(corpus, recipe):
     first = train(corpus, recipe(), seed=0)
     assert_same(first, train(corpus, recipe(), seed=0))

@@ -1,0 +1,4 @@
+_target_: ssl_siamese.models.ResNet9
+width: 32
+grid: 1
+dimensions: 32
