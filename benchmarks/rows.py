@@ -45,13 +45,20 @@ READINGS = {
     "zeros": ("No 1-NN start", "labeler.init=zeros"),
     "first_fit_given": ("A longer first fit, and the given labels alone", BEST_READING),
 }
-ROWS["fashion_mnist/best_reading"] = f"{ROWS['fashion_mnist/llgc']} {BEST_READING}"
+FULL_READINGS = {
+    "best_reading": ("The best row", BEST_READING),
+    "best_readings": (
+        "With torch's initialisation and a quota too †",
+        f"{BEST_READING} model=small model.init=torch selector.quota=equal",
+    ),
+}
 # A third of the images, and fewer, larger rounds that label as much of them.
 SMALL_STUDY = "dataset.n_train=20000 dataset.n_test=5000 meta_iterations=10 selector.percent=22"
 
 for group, base, variants in [
     ("harder", ROWS["mnist/strong"], HARDER),
     ("ablation", ROWS["fashion_mnist/strong"], ABLATIONS),
+    ("fashion_mnist", ROWS["fashion_mnist/llgc"], FULL_READINGS),
     ("readings", f"{ROWS['fashion_mnist/llgc']} {SMALL_STUDY}", READINGS),
 ]:
     ROWS |= {f"{group}/{name}": f"{base} {more}" for name, (_, more) in variants.items()}

@@ -6,7 +6,7 @@ from statistics import mean
 from benchmarks.accuracy import TABLE
 from benchmarks.pages import transfer
 from benchmarks.pages.cells import Table, spread
-from benchmarks.rows import ABLATIONS, HARDER, READINGS, ROWS
+from benchmarks.rows import ABLATIONS, FULL_READINGS, HARDER, READINGS, ROWS
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
 
@@ -70,9 +70,11 @@ def readings() -> Table:
 
 
 def best_reading() -> Table:
-    row = "fashion_mnist/best_reading"
-    yield ["Supervised only", "LLGC", *COST, "Overrides"]
-    yield [_error(row, "supervised_only_error"), _error(row), *_cost(row), f"`{ROWS[row]}`"]
+    yield ["Reading", "Supervised only", "LLGC", *COST, "Overrides"]
+    for name, (title, overrides) in FULL_READINGS.items():
+        row = f"fashion_mnist/{name}"
+        errors = [_error(row, "supervised_only_error"), _error(row)]
+        yield [title, *errors, *_cost(row), f"`{overrides}`"]
 
 
 def strong() -> Table:

@@ -174,6 +174,17 @@ def test_what_is_typed_wins_over_recipe_and_data_set():
     assert recipe.network.target.endswith("SmallNet") and recipe.meta_iterations == 3
 
 
+def test_what_is_tuned_for_a_pair_holds_for_it_alone_and_yields_to_what_is_typed():
+    def recipe(typed):
+        return build.build_recipe(resolved(compose_config(typed.split())))
+
+    tuned = recipe("dataset=cifar10 recipe=strong training.last_fit=7 selector=threshold")
+    assert tuned.network.target.endswith("ResNet9") and tuned.training.recalibrate
+    assert tuned.training.last_fit == 7
+    for other in map(recipe, ["dataset=cifar10 recipe=transfer", "dataset=svhn recipe=strong"]):
+        assert not other.training.recalibrate and other.selector.first == 95
+
+
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "ssl_siamese", "train", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
