@@ -31,6 +31,11 @@ ABLATIONS = {
     "softmax": ("The softmax term", "training.softmax_weight=0"),
     "class_means": ("Class means", "classify_by=nearest"),
 }
+# Parts that Fashion-MNIST leaves in doubt, and that MNIST uses too.
+MNIST_ABLATIONS = {
+    name: ABLATIONS[name]
+    for name in ("hidden_features", "schedule", "muon", "softmax", "class_means")
+}
 BEST_READING = "training.first_fit=3 pseudo_labels.references=given"
 READINGS = {
     "standard": ("As `standard` reads it", ""),
@@ -58,6 +63,7 @@ SMALL_STUDY = "dataset.n_train=20000 dataset.n_test=5000 meta_iterations=10 sele
 for group, base, variants in [
     ("harder", ROWS["mnist/strong"], HARDER),
     ("ablation", ROWS["fashion_mnist/strong"], ABLATIONS),
+    ("mnist_ablation", ROWS["mnist/strong"], MNIST_ABLATIONS),
     ("fashion_mnist", ROWS["fashion_mnist/llgc"], FULL_READINGS),
     ("readings", f"{ROWS['fashion_mnist/llgc']} {SMALL_STUDY}", READINGS),
 ]:

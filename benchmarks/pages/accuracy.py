@@ -6,7 +6,7 @@ from statistics import mean
 from benchmarks.accuracy import TABLE
 from benchmarks.pages import transfer
 from benchmarks.pages.cells import Table, spread
-from benchmarks.rows import ABLATIONS, FULL_READINGS, HARDER, READINGS, ROWS
+from benchmarks.rows import ABLATIONS, FULL_READINGS, HARDER, MNIST_ABLATIONS, READINGS, ROWS
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
 
@@ -116,6 +116,17 @@ def ablation() -> Table:
         changes = [float(run["test_error"]) - whole[run["seed"]] for run in runs(row)]
         change = f"{mean(changes):+.2f}" if changes else ""
         yield [title, _error(row), change, _cost(row)[0], f"`{overrides}`"]
+
+
+def mnist_ablation() -> Table:
+    seeds = [run["seed"] for run in runs("mnist/strong", DEVELOPMENT_SEEDS)]
+    rows = {"Nothing": "mnist/strong"}
+    rows |= {title: f"mnist_ablation/{name}" for name, (title, _) in MNIST_ABLATIONS.items()}
+    yield ["Without", "Error", *(f"Seed {seed}" for seed in seeds)]
+    for title, row in rows.items():
+        errors = {run["seed"]: float(run["test_error"]) for run in runs(row, DEVELOPMENT_SEEDS)}
+        cells = [f"{errors[seed]:.2f}" if seed in errors else "" for seed in seeds]
+        yield [title, _error(row, seeds=DEVELOPMENT_SEEDS), *cells]
 
 
 def _values(row: str, column: str, seeds: Container[int] = PUBLISHED_SEEDS) -> list[float]:
