@@ -31,10 +31,11 @@ ABLATIONS = {
     "softmax": ("The softmax term", "training.softmax_weight=0"),
     "class_means": ("Class means", "classify_by=nearest"),
 }
-# Parts that Fashion-MNIST leaves in doubt, and that MNIST uses too.
-MNIST_ABLATIONS = {
-    name: ABLATIONS[name]
-    for name in ("hidden_features", "schedule", "muon", "softmax", "class_means")
+# Patch features are off in each, and then a part that Fashion-MNIST leaves in doubt.
+MNIST_ABLATIONS = {"patches": ABLATIONS["patches"]} | {
+    name: (f"{title} too", f"pseudo_labels.patch_weight=0 {overrides}")
+    for name, (title, overrides) in ABLATIONS.items()
+    if name in ("hidden_features", "schedule", "muon", "softmax", "class_means")
 }
 BEST_READING = "training.first_fit=3 pseudo_labels.references=given"
 READINGS = {

@@ -119,14 +119,12 @@ def ablation() -> Table:
 
 
 def mnist_ablation() -> Table:
-    seeds = [run["seed"] for run in runs("mnist/strong", DEVELOPMENT_SEEDS)]
+    seeds = range(100, 105)
     rows = {"Nothing": "mnist/strong"}
     rows |= {title: f"mnist_ablation/{name}" for name, (title, _) in MNIST_ABLATIONS.items()}
     yield ["Without", "Error", *(f"Seed {seed}" for seed in seeds)]
     for title, row in rows.items():
-        errors = {run["seed"]: float(run["test_error"]) for run in runs(row, DEVELOPMENT_SEEDS)}
-        cells = [f"{errors[seed]:.2f}" if seed in errors else "" for seed in seeds]
-        yield [title, _error(row, seeds=DEVELOPMENT_SEEDS), *cells]
+        yield [title, _error(row, seeds=seeds), *(_error(row, seeds=[seed]) for seed in seeds)]
 
 
 def _values(row: str, column: str, seeds: Container[int] = PUBLISHED_SEEDS) -> list[float]:
