@@ -14,17 +14,18 @@ from sklearn.semi_supervised import LabelSpreading
 from benchmarks.processes import RESULTS
 from benchmarks.tables import keep_rows
 from ssl_siamese.cli.terminal import counting
+from ssl_siamese.config.build import build_recipe
+from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Benchmark
 from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.encoding import encode_corpus
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.models.backbone import Backbone
-from ssl_siamese.training.loop import SelfTraining
 from ssl_siamese.training.outcome import Outcome
-from ssl_siamese.training.presets import PRESETS
+from ssl_siamese.training.pipeline import Pipeline
 
-RECIPE = PRESETS["transfer"]
+RECIPE = build_recipe(shipped_settings({"dataset": "folder"}))
 SETTINGS = {
     "40_labels": {},
     "10_labels": {"n_labeled": 10},
@@ -42,7 +43,7 @@ Measures = Iterator[tuple[str, float]]
 def train(corpus: Corpus, seed: int, prior: str | None = None, folds: int = 0) -> Outcome:
     settings = replace(RECIPE.pseudo_labels, class_prior=prior)
     recipe = replace(RECIPE, pseudo_labels=settings, folds=folds)
-    return SelfTraining(corpus, recipe, seed, pick_device()).run()
+    return Pipeline(corpus, recipe, seed, pick_device()).train()
 
 
 def errors(corpus: Corpus, seed: int) -> Measures:

@@ -7,14 +7,29 @@ if TYPE_CHECKING:
     from ssl_siamese.estimator import SiameseClassifier
     from ssl_siamese.labeling import LLGC, NearestNeighbor
     from ssl_siamese.models import BatchAllTripletLoss, load_model
+    from ssl_siamese.training.datamodule import SplitDataModule
+    from ssl_siamese.training.module import TripletModule
+    from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
 
-__all__ = ["LLGC", "BatchAllTripletLoss", "NearestNeighbor", "SiameseClassifier", "load_model"]
+__all__ = [
+    "LLGC",
+    "BatchAllTripletLoss",
+    "NearestNeighbor",
+    "PseudoLabelCallback",
+    "SiameseClassifier",
+    "SplitDataModule",
+    "TripletModule",
+    "load_model",
+]
 
 _HOMES = {
     "BatchAllTripletLoss": "models",
     "LLGC": "labeling",
     "NearestNeighbor": "labeling",
+    "PseudoLabelCallback": "training.pseudo_labeling",
     "SiameseClassifier": "estimator",
+    "SplitDataModule": "training.datamodule",
+    "TripletModule": "training.module",
     "load_model": "models",
 }
 

@@ -1,36 +1,39 @@
 """The loop as a scikit-learn estimator."""
 
 import copy
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import torch
+from lightning.pytorch import Callback
+from lightning.pytorch.loggers import Logger
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
+from torch.utils.data import Dataset
 
-from ssl_siamese.data.arrays import as_inputs
-from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.encoding import encode_all
-from ssl_siamese.errors import require_choice, require_integer
-from ssl_siamese.hardware import pick_device
-from ssl_siamese.labeling import UNLABELED, Labeler
-from ssl_siamese.training.inputs import choose_encoder, count_labels
-from ssl_siamese.training.loop import SelfTraining
-from ssl_siamese.training.presets import PRESETS
-from ssl_siamese.training.recipe import Recipe
+from ssl_siamese.config.build import build_recipe
+from ssl_siamese.config.compose import options_of, shipped_settings
+from ssl_siamese.config.identity import flatten, identifying
+from ssl_siamese.data.in_memory import as_corpus
+from ssl_siamese.errors import InputError, require_choice, require_integer
+from ssl_siamese.labeling import Labeler
+from ssl_siamese.training.pipeline import Pipeline
+from ssl_siamese.training.recipe import Loss, NewOptimizer, Recipe
+from ssl_siamese.training.trainer import TrainerOptions
 
 
 class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """Labels the rows whose ``y`` is -1, and classifies new ones.
 
     ``X`` is images, ``[n, height, width]`` with or without channels, or features ``[n, d]``.
-    An argument left at ``None`` takes the recipe's value.
+    It may also be a torch ``Dataset``. An argument left at ``None`` takes the recipe's value.
 
     Args:
         recipe: ``standard``, ``paper``, ``strong``, ``transfer`` or ``fine_tune``. ``auto`` is
@@ -44,6 +47,11 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         class_prior: ``equal``, ``given``, or a share for each class.
         folds: Of cross-validation over the given labels, or 0 for none.
         device: ``auto``, ``cpu``, ``cuda``, ``cuda:N`` or ``mps``.
+        loss: Called as ``loss(embeddings, labels)``. A copy of it is trained.
+        optimizer: A ``torch.optim`` class, or a partial of one.
+        logger: A Lightning logger, or several.
+        callbacks: Lightning callbacks.
+        trainer: Arguments of Lightning's ``Trainer``.
 
     Attributes:
         classes_: The labels, sorted.
@@ -51,6 +59,8 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         confidence_: The probability of each of those.
         cross_validation_: ``error`` and its ``interval``, in percent, or ``None`` with no folds.
     """
+
+    loss = optimizer = logger = callbacks = trainer = None  # For pickles from before them.
 
     def __init__(
         self,
@@ -65,6 +75,11 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         class_prior: str | Mapping[Any, float] | None = None,
         folds: int | None = None,
         device: str = "auto",
+        loss: Loss | None = None,
+        optimizer: NewOptimizer | None = None,
+        logger: Logger | Sequence[Logger] | None = None,
+        callbacks: Callback | Sequence[Callback] | None = None,
+        trainer: Mapping[str, Any] | None = None,
     ) -> None:
         self.recipe = recipe
         self.seed = seed
@@ -76,67 +91,97 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.class_prior = class_prior
         self.folds = folds
         self.device = device
+        self.loss = loss
+        self.optimizer = optimizer
+        self.logger = logger
+        self.callbacks = callbacks
+        self.trainer = trainer
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike | Dataset, y: ArrayLike | None = None) -> Self:
+        """``y`` may be left out for a ``Dataset`` whose items have labels."""
         require_integer("seed", self.seed, at_least=0)
-        values, targets = validate_data(self, X, y, allow_nd=True)
-        inputs, given = as_inputs(values, "X"), ~np.isin(targets.astype(str), ("-1", "-1.0"))
-        check_classification_targets(targets[given].tolist())
-        labels = torch.full((len(inputs),), UNLABELED)
-        self.classes_, codes = np.unique(targets[given].tolist(), return_inverse=True)
-        labels[torch.from_numpy(given)] = torch.from_numpy(codes).long()
-        corpus = Corpus([str(name) for name in self.classes_], Samples.numbered(inputs, labels))
-        count_labels(corpus)
+        options = TrainerOptions(
+            self.trainer or {}, _several(self.logger), _several(self.callbacks)
+        )
+        if isinstance(X, Dataset):
+            self.__dict__.pop("n_features_in_", None)
+        else:
+            X, y = validate_data(self, X, y, allow_nd=True)
+        corpus, self.classes_ = as_corpus(X, y)
+        codes = corpus.train.labels.numpy()
+        check_classification_targets(self.classes_[codes[codes >= 0]])
 
-        device = pick_device(self.device)
-        encoder, recipe = choose_encoder(corpus, self._recipe(inputs), device)
-        if encoder:
-            encoded = Samples.numbered(encode_all(list(inputs), encoder), labels)
-            corpus = replace(corpus, train=encoded)
+        recipe, device = self._recipe(corpus.train.kind), options.device(self.device)
+        pipeline = Pipeline(corpus, recipe, self.seed, device, options)
+        for logger in options.loggers:
+            logger.log_hyperparams(self._hyperparameters(corpus.train.kind))
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            outcome = SelfTraining(corpus, recipe, self.seed, device).run()
+            outcome = pipeline.encoded().train()
 
-        self.model_ = replace(outcome.classifier, encoder=encoder)
+        self.model_ = outcome.classifier
         guesses, confidence = outcome.transduction()
         self.transduction_, self.confidence_ = self.classes_[guesses.numpy()], confidence.numpy()
         self.cross_validation_ = outcome.held_out and outcome.held_out.estimate()
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike | Dataset) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike | Dataset) -> np.ndarray:
         embeddings = self._embed(X)
         return self.model_.probabilities(self.model_.distances(embeddings).cpu().double()).numpy()
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def transform(self, X: ArrayLike | Dataset) -> np.ndarray:
         """Return the embeddings."""
         return self._embed(X).cpu().numpy()
 
-    def _embed(self, X: ArrayLike) -> Tensor:
+    def _embed(self, X: ArrayLike | Dataset) -> Tensor:
         check_is_fitted(self, "model_")
-        return self.model_.embed(validate_data(self, X, allow_nd=True, reset=False))
+        if not isinstance(X, Dataset):
+            X = validate_data(self, X, allow_nd=True, reset=False)
+        return self.model_.embed(X)
 
-    def _recipe(self, inputs: Tensor) -> Recipe:
-        require_choice("recipe", self.recipe, "auto", *PRESETS)
-        features = inputs.ndim == 2
-        automatic = "transfer" if features or self.backbone else "strong"
-        recipe = PRESETS[automatic if self.recipe == "auto" else self.recipe]
-        network = PRESETS["transfer"].network if features or self.backbone else None
+    def _settings(self, kind: str) -> dict[str, Any]:
+        """Return what the command line would compose for the same arguments."""
+        require_choice("recipe", self.recipe, "auto", *options_of("recipe"))
+        on_features = kind == "features" or self.backbone is not None
+        name = self.recipe if self.recipe != "auto" else "transfer" if on_features else "strong"
+        model = {"model": "linear"} if on_features else {}
+        settings = shipped_settings({"dataset": "arrays", "recipe": name} | model)
+        keys = ("seed", "backbone", "meta_iterations", "budget", "folds")
+        return settings | {key: vars(self)[key] for key in keys if vars(self)[key] is not None}
+
+    def _recipe(self, kind: str) -> Recipe:
+        recipe = build_recipe(self._settings(kind))
+        if self.backbone is not None and kind == "features":
+            warnings.warn("backbone is not used: X holds feature vectors", stacklevel=3)
+        if self.network is not None and recipe.fine_tune and kind != "features":
+            raise InputError("network cannot be used with fine_tune, which trains the backbone")
         changes: dict[str, Any] = {
-            "network": network if self.network is None else lambda _: copy.deepcopy(self.network),
+            "network": None if self.network is None else lambda _: copy.deepcopy(self.network),
             "labeler": self.labeler,
-            "backbone": self.backbone,
-            "meta_iterations": self.meta_iterations,
-            "budget": self.budget,
-            "folds": self.folds,
+            "loss": self.loss,
+            "optimizer": self.optimizer,
             "pseudo_labels": replace(recipe.pseudo_labels, class_prior=self.class_prior),
         }
         return replace(recipe, **{key: to for key, to in changes.items() if to is not None})
+
+    def _hyperparameters(self, kind: str) -> dict[str, Any]:
+        settings = self._settings(kind)
+        settings.update(trainer=self.trainer, dataset=None)
+        settings["pseudo_labels"]["class_prior"] = self.class_prior
+        for name in ("network", "labeler", "loss", "optimizer"):
+            if (part := getattr(self, name)) is not None:
+                settings["model" if name == "network" else name] = repr(part)
+        return identifying(flatten(settings)) | {"recipe": self.recipe}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _several(items: Any) -> Sequence[Any]:
+    return items if isinstance(items, Sequence) else [items] if items else []

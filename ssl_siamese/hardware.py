@@ -8,7 +8,7 @@ import torch
 from ssl_siamese.errors import InputError
 
 
-def pick_device(name: str = "auto") -> torch.device:
+def pick_device(name: str = "auto", key: str = "device") -> torch.device:
     """Return the named device or, for ``auto``, the first of CUDA, MPS and the CPU."""
     if name == "auto":
         has_mps = torch.backends.mps.is_available()
@@ -19,7 +19,7 @@ def pick_device(name: str = "auto") -> torch.device:
     if torch.cuda.is_available():
         available += ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     if name not in available:
-        raise InputError(f"device must be one of auto, {', '.join(available)} here, not {name!r}")
+        raise InputError(f"{key} must be one of auto, {', '.join(available)} here, not {name!r}")
     return torch.device("cuda:0" if name == "cuda" else name)
 
 

@@ -8,10 +8,12 @@ import torch
 from PIL import Image
 
 from ssl_siamese.cli.main import main
+from ssl_siamese.config.build import build_recipe
+from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Digits
 from ssl_siamese.labeling import NearestNeighbor, TopPercent
 from ssl_siamese.models.blueprint import Blueprint
-from ssl_siamese.training.recipe import Recipe, Training
+from ssl_siamese.training import PseudoLabels, Training
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # The tests build their own backbone.
 # Started in the background by a shell, pytest and its children would ignore Ctrl-C.
@@ -34,12 +36,14 @@ def corpus():
 @pytest.fixture
 def recipe():
     """Make a recipe of a few steps, with any part changed."""
-    quick = Recipe(
+    quick = replace(
+        build_recipe(shipped_settings({})),
         network=Blueprint("ssl_siamese.models.SmallNet"),
         labeler=NearestNeighbor(),
         selector=TopPercent(20),
         meta_iterations=2,
         training=Training(steps=4, batch_size=40),
+        pseudo_labels=PseudoLabels(),
     )
     return lambda **changes: replace(quick, **changes)
 

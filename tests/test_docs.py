@@ -26,8 +26,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings]
 
 
-def test_the_python_examples_run(capsys):
-    page = (CHECKOUT / "docs/python.md").read_text("utf-8")
+@pytest.mark.parametrize("name", ["python.md", "lightning.md"])
+def test_the_python_examples_run(capsys, name):
+    page = (CHECKOUT / "docs" / name).read_text("utf-8")
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, {})
-    assert float(capsys.readouterr().out.split()[0]) > 0.8
+    assert float(re.search(r"Accuracy: (\S+)", capsys.readouterr().out)[1]) > 0.8

@@ -4,16 +4,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from hydra import compose, initialize
+from lightning.pytorch.callbacks import LearningRateMonitor
+from lightning.pytorch.loggers import CSVLogger
+from PIL import Image
+from pytorch_metric_learning.losses import SupConLoss
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from torch.utils.data import TensorDataset
+from torchvision.datasets import ImageFolder
 
 from ssl_siamese import NearestNeighbor, SiameseClassifier
-from ssl_siamese.cli.build import build_recipe
-from ssl_siamese.cli.config import compose_config, resolved
-from ssl_siamese.training.presets import PRESETS
 
 DIGITS = load_digits()
 IMAGES, TRUTH = DIGITS.images[:400] / 16, DIGITS.target[:400]
@@ -29,10 +33,64 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", PRESETS)
-def test_a_preset_is_the_command_lines_recipe(name):
-    config = compose_config([f"recipe={name}", "dataset=arrays", "dataset.path=any"])
-    assert build_recipe(resolved(config)) == PRESETS[name]
+def test_the_command_line_and_the_estimator_give_the_same_labels(cli):
+    np.savez("data.npz", x_train=IMAGES, y_train=LABELS)
+    shared = {"recipe": "strong", "budget": 0.02, "meta_iterations": 2, "seed": 100}
+    typed = [f"{key}={value}" for key, value in shared.items()]
+    cli("train", "dataset=arrays", "dataset.path=data.npz", *typed, "hydra.run.dir=run")
+    labels, confidence = np.loadtxt("run/labels.csv", delimiter=",", skiprows=1, usecols=(1, 2)).T
+    model = SiameseClassifier(**shared).fit(IMAGES, LABELS)
+    np.testing.assert_array_equal(model.transduction_, labels)
+    np.testing.assert_allclose(model.confidence_, confidence, atol=1e-4)
+
+
+def test_it_works_inside_a_users_own_hydra_program():
+    with initialize(version_base="1.3"):
+        SiameseClassifier(budget=0.1, folds=0).fit(DIGITS.data[:400], LABELS)
+        assert compose(overrides=["+mine=1"]) == {"mine": 1}
+
+
+def test_lightnings_parts_a_loss_and_an_optimizer():
+    logger, rates = CSVLogger("logs", version=0), LearningRateMonitor()
+    model = SiameseClassifier(
+        meta_iterations=2,
+        budget=0.25,
+        folds=2,
+        loss=SupConLoss(),
+        optimizer=torch.optim.NAdam,
+        logger=logger,
+        callbacks=[rates],
+        trainer={"log_every_n_steps": 5},
+    )
+    assert model.fit(DIGITS.data[:400], LABELS).score(DIGITS.data[:400], TRUTH) > 0.7
+    table = np.genfromtxt(Path(logger.log_dir, "metrics.csv"), delimiter=",", names=True)
+    assert (np.diff(table["step"]) >= 0).all() and 5 in table["step"]
+    assert np.nanmax(table["trainmeta_iteration"]) == 2 and rates.lrs["lr-NAdam"]
+    assert "SupConLoss" in Path(logger.log_dir, "hparams.yaml").read_text()
+    with pytest.raises(ValueError, match=r"trainer\.max_steps cannot"):
+        model.set_params(trainer={"max_steps": 1}).fit(IMAGES, LABELS)
+
+
+def test_a_dataset_gives_what_its_arrays_give():
+    dataset = TensorDataset(torch.tensor(IMAGES)[:, None], torch.tensor(LABELS))
+    model = SiameseClassifier(budget=0.02, meta_iterations=1)
+    expected = clone(model).fit(IMAGES, LABELS).predict_proba(IMAGES)
+    np.testing.assert_allclose(model.fit(dataset).predict_proba(dataset), expected, atol=1e-5)
+
+
+def test_a_dataset_of_pictures_of_many_sizes(photos):
+    root = photos(*(f"{colour}/{colour}{n}.png" for colour in "rg" for n in range(8)))
+    Image.new("RGB", (50, 9), "red").save(root / "r" / "wide.png")
+    dataset = ImageFolder(root)
+    labels = np.where(np.arange(17) % 4 == 0, dataset.targets, -1)
+    model = SiameseClassifier(budget=0.02, meta_iterations=1).fit(dataset, labels)
+    assert list(model.transduction_) == list(model.predict(dataset)) == dataset.targets
+
+
+def test_a_network_is_refused_with_fine_tune(backbone):
+    model = SiameseClassifier("fine_tune", network=torch.nn.Flatten(), backbone=backbone)
+    with pytest.raises(ValueError, match="network cannot be used"):
+        model.fit(IMAGES, LABELS)
 
 
 def test_features_in_a_pipeline_with_names_for_labels():

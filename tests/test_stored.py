@@ -2,16 +2,21 @@
 
 import csv
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from sklearn.base import clone
+from sklearn.datasets import load_digits
 
 from ssl_siamese import load_model
 from ssl_siamese.data import Digits
 
-VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
+STORED = Path(__file__).with_name("stored")
+VERSIONS = sorted(STORED.glob("version-*"))
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
@@ -47,3 +52,32 @@ def test_a_run_that_stopped_inside_a_fit_continues(overrides, cli):
     unbroken = result("finished")["history"]
     # Another processor rounds differently.
     assert first == unbroken[0] and last["loss"] == pytest.approx(unbroken[1]["loss"], rel=0.1)
+
+
+def test_a_loss_that_version_1_recorded_and_ignored_is_a_change(overrides, cli):
+    loss = "pytorch_metric_learning.losses.SupConLoss"
+    job = json.loads(Path("finished/job.json").read_text())
+    job["settings"]["loss._target_"] = loss
+    Path("finished/job.json").write_text(json.dumps(job))
+    _, _, err = cli("train", *overrides, f"+loss._target_={loss}", "hydra.run.dir=finished")
+    assert "loss._target_ was None" in err
+
+
+def test_a_model_keeps_its_preprocessing():
+    digits = load_digits().images[:24] / 16
+    wide = digits.reshape(6, 4, 8, 8).transpose(0, 2, 1, 3).reshape(6, 8, 32)
+    model = load_model(STORED / "version-1-transfer/finished/model.pt")
+    expected = np.load(STORED / "version-1-transfer/wide.npy")
+    np.testing.assert_allclose(model.embed(wide), expected, atol=0.05)  # bfloat16, on some CPUs.
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", ["features", "images", "backbone"])
+def test_a_pickled_estimator_predicts_as_it_did(name):
+    model = pickle.loads((STORED / f"estimators-1/{name}.pickle").read_bytes())
+    digits = load_digits()
+    inputs = (digits.data if name == "features" else digits.images / 16)[100:120]
+    expected = np.load(STORED / "estimators-1/probabilities.npz")[name]
+    tolerance = 0.05 if name == "backbone" else 1e-3
+    np.testing.assert_allclose(model.predict_proba(inputs), expected, atol=tolerance)
+    assert clone(model).get_params()["loss"] is None and len(model.transduction_) == 100

@@ -1,65 +1,68 @@
 """A training step of the small network, inside Lightning and outside it, over one long fit."""
 
 import time
-from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
+from lightning.pytorch import Callback
 
+from ssl_siamese.config.build import build_recipe
+from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Arrays
 from ssl_siamese.hardware import keep_freed_memory
-from ssl_siamese.labeling import NearestNeighbor, TopPercent
-from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.runs.tensorboard import TensorBoardLog
-from ssl_siamese.training.loop import SelfTraining
-from ssl_siamese.training.monitor import STEPS_A_READING, Observer
-from ssl_siamese.training.recipe import Recipe, Training
-from ssl_siamese.training.state import Fit
+from ssl_siamese.training import Training
+from ssl_siamese.training.pipeline import Pipeline
+from ssl_siamese.training.trainer import TrainerOptions
 
-STEPS = 1000
+STEPS, WARM_UP = 1000, 25
 
 
-class _Stopwatch(Observer):
-    """Keeps the time and the mean loss of each reading."""
+class _Stopwatch(Callback):
+    """Keeps the time and the loss of each step."""
 
     def __init__(self) -> None:
-        self.readings: list[tuple[float, float]] = []
+        self.times: list[float] = []
+        self.losses: list[torch.Tensor] = []
 
-    def steps_taken(self, fit: Fit, step: int, statistics: dict[str, float]) -> None:
-        self.readings.append((time.perf_counter(), statistics["loss"]))
+    def note(self, loss: torch.Tensor) -> None:
+        self.times.append(time.perf_counter())
+        self.losses.append(loss.detach())
+
+    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any) -> None:
+        self.note(outputs["loss"])
 
     def result(self) -> tuple[float, float]:
-        """Return the seconds a step after the first reading, and that reading's loss."""
-        (started, loss), (ended, _) = self.readings[0], self.readings[-1]
-        return (ended - started) / (STEPS - STEPS_A_READING), loss
+        """Return the seconds a step after the first few, and the mean loss of those few."""
+        seconds = (self.times[-1] - self.times[WARM_UP - 1]) / (STEPS - WARM_UP)
+        return seconds, torch.stack(self.losses[:WARM_UP]).mean().item()
 
 
 def lightning() -> tuple[float, float]:
-    training, stopwatch = _training(), _Stopwatch()
-    with closing(TensorBoardLog(RunFolder(Path()), training.corpus.classes)) as tensorboard:
-        training.run([tensorboard, stopwatch])
+    stopwatch = _Stopwatch()
+    options = TrainerOptions(loggers=[TensorBoardLog(RunFolder(Path()))], callbacks=[stopwatch])
+    replace(_pipeline(), options=options).train()
     return stopwatch.result()
 
 
 def bare() -> tuple[float, float]:
-    training, stopwatch, losses = _training(), _Stopwatch(), []
-    fit = training._prepare_fit(resumed=None).fit  # The same weights and batches.
-    optimizer = torch.optim.Adam(training.objective.parameters(), fused=True)
-    for step, batch in enumerate(training.data.train_dataloader(), 1):
-        loss, _ = training.objective(*batch)
+    (module, data, _), stopwatch = _pipeline().assemble(), _Stopwatch()  # The same start.
+    optimizer = torch.optim.Adam(module.parameters(), fused=True)
+    for batch in data.train_dataloader():
+        loss, _ = module.objective(*batch)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        losses.append(loss.detach())
-        if step in (STEPS_A_READING, STEPS):
-            stopwatch.steps_taken(fit, step, {"loss": torch.stack(losses).mean().item()})
+        stopwatch.note(loss)
     return stopwatch.result()
 
 
-def _training() -> SelfTraining:
+def _pipeline() -> Pipeline:
     keep_freed_memory()
     corpus = Arrays(path="60000.npz", n_test=0).load(seed=0)
-    network = Blueprint("ssl_siamese.models.SmallNet")
-    recipe = Recipe(network, NearestNeighbor(), TopPercent(), 0, Training(steps=STEPS))
-    return SelfTraining(corpus, recipe, seed=0, device=torch.device("cpu"))
+    standard = build_recipe(shipped_settings({"dataset": "mnist"}))
+    recipe = replace(standard, meta_iterations=0, training=Training(steps=STEPS))
+    return Pipeline(corpus, recipe, seed=0, device=torch.device("cpu"))

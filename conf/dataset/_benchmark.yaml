@@ -5,6 +5,3 @@ dataset:
   _target_: ssl_siamese.data.Benchmark
   path: null
   data_dir: ${data_dir}
-
-preset:
-  strong: {balance: 0}  # Every class has the same number of labels.

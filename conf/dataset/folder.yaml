@@ -9,5 +9,4 @@ dataset:
   labels: null
   size: 32
 
-preset:
-  augmentation: {flip: true}
+defaults_for: {dataset: folder}

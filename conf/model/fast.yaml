@@ -1,4 +1,4 @@
-_target_: ${preset.strong.network}
-width: ${preset.strong.width}
-grid: ${preset.strong.grid}
+_target_: ssl_siamese.models.FastNet
+width: "${per:{svhn|cifar10: 32, else: 16}}"
+grid: "${per:{svhn: 2, cifar10: 1, else: 3}}"
 dimensions: 32

@@ -24,7 +24,6 @@ pseudo_labels:
   relabel: true
   features: hidden
   components: null
-  class_prior: ${preset.class_prior}
+  class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"
 
-preset:
-  llgc: {sigma: 4, alpha: 0.98, init: zeros, confidence: share, balance: 0.7}
+defaults_for: {recipe: fine_tune}

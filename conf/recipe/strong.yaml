@@ -1,23 +1,24 @@
 # @package _global_
 # The same loop, from scratch, with whatever lowers the error.
 defaults:
-  - override /model: fast
+  - override /model: "${per:{cifar10: resnet9, else: fast}}"
   - override /labeler: llgc
   - override /selector: growing
   - override /augmentation: auto
 
-meta_iterations: ${preset.strong.meta_iterations}
+meta_iterations: 5
 classify_by: mean
 
 training:
-  steps: ${preset.strong.steps}
-  last_fit: 4
-  given_share: 0.2
+  steps: "${per:{digits: 100, svhn: 2000, cifar10: 1200, else: 300}}"
+  last_fit: "${per:{cifar10: 3, else: 4}}"
+  given_share: "${per:{cifar10: 0.3, else: 0.2}}"
   softmax_weight: 1
   optimizer: muon
   learning_rate: 1e-2
   schedule: cosine
-  weight_decay: 0.05
+  weight_decay: "${per:{cifar10: 0.1, else: 0.05}}"
+  recalibrate: "${per:{cifar10: true, else: false}}"
   standardize: true
   mirror: ${augmentation.flip}
 
@@ -25,12 +26,7 @@ pseudo_labels:
   max_references: 5000
   relabel: true
   features: hidden
-  patch_weight: ${preset.strong.patch_weight}
-  class_prior: ${preset.class_prior}
+  patch_weight: "${per:{mnist|fashion_mnist: 1, else: 0}}"
+  class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"
 
-preset:
-  llgc:
-    sigma: 4
-    init: zeros
-    confidence: share
-    balance: ${preset.strong.balance}
+defaults_for: {recipe: strong}

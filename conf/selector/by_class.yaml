@@ -1,3 +1,3 @@
-_target_: ssl_siamese.labeling.TopPercent
-percent: ${preset.percent}
+defaults: [top_percent, _self_]
+
 quota: by_class

@@ -1,3 +1,4 @@
 _target_: ssl_siamese.labeling.GrowingShare
-first: ${preset.growing.first}
-last: ${preset.growing.last}
+# From scratch, a first fit gets a quarter of the photographs wrong.
+first: "${per:{cifar10+strong: 55, else: 95}}"
+last: "${per:{cifar10+strong: 85, else: 100}}"

@@ -1,3 +1,3 @@
 _target_: ssl_siamese.labeling.TopPercent
-percent: ${preset.percent}
+percent: "${per:{svhn|cifar10: 5, digits: 20, else: 10}}"
 quota: none

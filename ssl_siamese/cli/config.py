@@ -1,25 +1,25 @@
-"""Compose configs, and describe them in plain values."""
+"""A command line's config, and the job that it describes."""
 
 import difflib
 import re
 from collections.abc import Sequence
 from typing import Any, cast
 
-from hydra import compose, initialize_config_dir
 from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 from platformdirs import user_cache_dir
 
-from ssl_siamese.cli.main import config_dir
+from ssl_siamese.config import config_dir
+from ssl_siamese.config.compose import compose
+from ssl_siamese.config.identity import flatten
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job, flatten
+from ssl_siamese.runs.folder import Job
 from ssl_siamese.sweeps.naming import job_name, override_key
 from ssl_siamese.sweeps.workers import parallel_jobs
 
 # On import, because a launcher's workers import this module but do not run the command line.
 for name, resolver in {
     "cache_dir": lambda: user_cache_dir("ssl-siamese", appauthor=False),
-    "if_null": lambda value, result: result if value is None else None,
     "job_name": job_name,
     "parallel_jobs": parallel_jobs,
 }.items():
@@ -27,20 +27,18 @@ for name, resolver in {
 
 
 def compose_config(overrides: Sequence[str]) -> DictConfig:
-    """Return the config of one job, with Hydra's own part under ``hydra``."""
-    with initialize_config_dir(str(config_dir()), version_base="1.3"):
-        try:
-            return compose("config", list(overrides), return_hydra_config=True)
-        except ConfigCompositionException as error:
-            if unknown := re.search(r"Could not override '([^']+)'", str(error)):
-                raise InputError(_unknown_key(unknown[1], overrides)) from error
-            raise
+    try:
+        return compose(overrides)
+    except ConfigCompositionException as error:
+        if unknown := re.search(r"Could not override '([^']+)'", str(error)):
+            raise InputError(_unknown_key(unknown[1], overrides)) from error
+        raise
 
 
 def _unknown_key(key: str, overrides: Sequence[str]) -> str:
     groups = {path.name for path in config_dir().iterdir() if path.is_dir()}
     chosen = [text for text in overrides if override_key(text) in groups]
-    config = compose("config", chosen, return_hydra_config=True)
+    config = compose(chosen)
     group = key.partition(".")[0]
     choice = config.hydra.runtime.choices.get(group) if "." in key else None
     known = [*groups, *flatten(cast(Any, OmegaConf.to_container(config)))]
@@ -49,14 +47,6 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> str:
     if close := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
         return f"{message}: did you mean {close[0]}?"
     return f"{message}: it has {', '.join(siblings) or 'none'}" if choice else message
-
-
-def resolved(config: DictConfig) -> dict[str, Any]:
-    """Return the settings that a job uses, with every reference filled in."""
-    shown = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    tree = cast(dict[str, Any], OmegaConf.to_container(shown, resolve=True, throw_on_missing=True))
-    del tree["preset"]
-    return tree
 
 
 def describe_job(settings: dict[str, Any], hydra_config: Any) -> Job:

@@ -2,11 +2,12 @@
 
 from argparse import Namespace
 
-from ssl_siamese.cli.build import build
-from ssl_siamese.cli.config import compose_config, resolved
+from ssl_siamese.cli.config import compose_config
 from ssl_siamese.cli.overrides import as_override
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
+from ssl_siamese.config.build import build_source
+from ssl_siamese.config.compose import resolved
 from ssl_siamese.models.backbone import Backbone
 
 
@@ -21,8 +22,8 @@ def run(options: Namespace) -> int:
             console.print(f"{config.backbone} is ready.")
             ready.append(config.backbone)
         if dataset not in ready:
-            _, train, _ = build(dataset).read()
-            place = dataset["path"] or dataset.get("data_dir", "scikit-learn")
+            _, train, _ = build_source(dataset).read()
+            place = dataset.get("path") or dataset.get("data_dir", "Python")
             name = config.hydra.runtime.choices.dataset
             console.print(f"{name} is ready: {len(train):,} training images in {place}")
             ready.append(dataset)

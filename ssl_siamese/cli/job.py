@@ -10,9 +10,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from ssl_siamese.cli.config import describe_job, resolved
+from ssl_siamese.cli.config import describe_job
 from ssl_siamese.cli.messages import cause_of, expected_cause
 from ssl_siamese.cli.terminal import logging_to_terminal
+from ssl_siamese.config.compose import resolved
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder, exclusive, read_versioned
 from ssl_siamese.sweeps.workers import exit_with_parent

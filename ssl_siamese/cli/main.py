@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from ssl_siamese.config import config_dir
+
 TRAIN_EXAMPLES = """\
 examples:
   ssl-siamese train
@@ -92,12 +94,6 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     # Only a parser with no subcommands can take a flag between positional arguments.
     options = argparse.Namespace(command=arguments[0])
     return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:], options)
-
-
-def config_dir() -> Path:
-    """Return ``conf/``: inside the package in a wheel, beside it in a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 
 def _groups() -> str:

@@ -12,6 +12,16 @@ from ssl_siamese.sweeps.naming import override_key
 PATH_KEYS = {"data_dir", "dataset.path", "dataset.labels", "hydra.run.dir", "hydra.sweep.dir"}
 # Many Hydra programs want a plus before these, so people type one.
 OPTIONAL_GROUPS = {"experiment", "launcher", "tune"}
+# Any key may stand under these, with a plus or without.
+OPEN_SECTIONS = (
+    "trainer.",
+    "logger.",
+    "callbacks.",
+    "loss.",
+    "optimizer.",
+    "dataset.train.",
+    "dataset.test.",
+)
 
 
 def quoted(text: str) -> str:
@@ -22,8 +32,11 @@ def as_override(argument: str, sweeping: bool) -> str:
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise InputError(f"expected KEY=VALUE, not {argument!r}. A path with spaces needs quotes")
-    if key.startswith("+") and key[1:] in OPTIONAL_GROUPS:
+    if key.startswith("+") and key[1:] in {*OPTIONAL_GROUPS, "logger"}:
         return argument[1:]
+    if key.lstrip("+").startswith(OPEN_SECTIONS):
+        key = f"++{key.lstrip('+')}"
+        argument = f"{key}={value}"
     if override_key(argument) in PATH_KEYS and value != "null" and not _is_quoted(argument):
         several = sweeping and key.startswith("data") and not Path(value).exists()
         paths = value.split(",") if several and "${" not in value else [value]

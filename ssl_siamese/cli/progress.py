@@ -8,14 +8,14 @@ from datetime import timedelta
 from typing import Any
 
 import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.training.inputs import count_labels
-from ssl_siamese.training.monitor import Observer
+from ssl_siamese.training.history import History
+from ssl_siamese.training.module import STEPS_A_READING
 from ssl_siamese.training.recipe import Recipe
-from ssl_siamese.training.state import Fit, RunState
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ TRAINING_COST = 3
 
 
 def describe_corpus(corpus: Corpus, recipe: Recipe, device: torch.device) -> None:
-    counts = count_labels(corpus)
+    counts = corpus.label_counts()
     sizes = [f"{sum(counts):,} labeled", f"{len(corpus.train) - sum(counts):,} unlabeled"]
     for name, samples in (("validation", corpus.validation), ("test", corpus.test)):
         if samples:
@@ -37,32 +37,40 @@ def describe_corpus(corpus: Corpus, recipe: Recipe, device: torch.device) -> Non
 
 
 @contextmanager
-def showing_progress(corpus: Corpus, recipe: Recipe, bar: bool) -> Iterator[Observer]:
+def showing_progress(corpus: Corpus, recipe: Recipe, bar: bool) -> Iterator[Callback]:
     columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}"))
     shown = bar and console.is_terminal
     with Progress(*columns, console=console, transient=True, disable=not shown) as progress:
         yield _RunProgress(progress, corpus, recipe)
 
 
-class _RunProgress(Observer):
+class _RunProgress(Callback):
     def __init__(self, progress: Progress, corpus: Corpus, recipe: Recipe) -> None:
         self.progress = progress
         self.recipe = recipe
         self.work = _expected_work(corpus, recipe)
         self.total = sum(map(sum, self.work))
 
-    def run_started(self, state: RunState) -> None:
-        fit = len(state.history)
-        if state.total_steps:
-            log.info("Continuing from meta-iteration %d, step %d.", fit, state.step)
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.history = next(item for item in trainer.callbacks if isinstance(item, History))  # type: ignore[attr-defined]
+        self.data = self.history.labeling.data
+        fit = self.data.fit
+        if trainer.global_step:
+            log.info("Continuing from meta-iteration %d, step %d.", fit.number, fit.first_step)
         self.started = time.monotonic()
-        self.work_at_start = self._work_before(fit) + state.step * self._step_work
+        self.work_at_start = self._work_before(fit.number) + fit.first_step * self._step_work
         self.task = self.progress.add_task("", total=self.total, completed=self.work_at_start)
 
-    def steps_taken(self, fit: Fit, step: int, statistics: dict[str, float]) -> None:
-        self._advance(self._work_before(fit.number) + self.work[fit.number][0] * step / fit.steps)
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        fit = self.data.fit
+        if (step := fit.first_step + batch_idx + 1) % STEPS_A_READING == 0:
+            training = sum(work for work, _ in self.work[fit.number : fit.number + 1])
+            self._advance(self._work_before(fit.number) + training * step / fit.steps)
 
-    def fit_finished(self, entry: dict[str, Any]) -> None:
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        entry = self.history.entries[-1]
         number = entry["meta_iteration"]
         parts = [f"{entry['n_labeled']:,} labeled", f"loss {entry['loss']:.3f}"]
         for key, pattern in {
@@ -92,7 +100,7 @@ class _RunProgress(Observer):
 
 def _expected_work(corpus: Corpus, recipe: Recipe) -> list[tuple[int, int]]:
     """Return each fit's cost of training and of embedding, in images embedded."""
-    images, labeled = len(corpus.train), sum(count_labels(corpus))
+    images, labeled = len(corpus.train), sum(corpus.label_counts())
     measured = sum(map(len, filter(None, (corpus.test, corpus.validation))))
     settings = recipe.pseudo_labels
     work = []

@@ -12,12 +12,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli import report
-from ssl_siamese.cli.config import compose_config, describe_job, resolved
+from ssl_siamese.cli.config import compose_config, describe_job
 from ssl_siamese.cli.job import run_job
-from ssl_siamese.cli.main import config_dir
 from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override, quoted
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
+from ssl_siamese.config import config_dir
+from ssl_siamese.config.compose import resolved
+from ssl_siamese.config.unread import require_network_is_used
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder, exclusive
 from ssl_siamese.sweeps.naming import override_key
@@ -43,9 +45,10 @@ def run(options: Namespace) -> int:
 
 def _run_once(config: DictConfig, overrides: list[str]) -> int:
     settings = resolved(config)
-    from ssl_siamese.cli.build import build_plan  # Here, since torch is slow to import.
+    from ssl_siamese.config.build import build_plan  # Here, since torch is slow to import.
 
     build_plan(settings)  # Refuses a bad value before there is a folder.
+    require_network_is_used(settings, list(map(override_key, overrides)))
     failures = []
 
     def job(config: DictConfig) -> None:

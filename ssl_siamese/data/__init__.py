@@ -2,6 +2,6 @@
 
 from ssl_siamese.data.augmentation import Augmentation
 from ssl_siamese.data.folder import Folder
-from ssl_siamese.data.sources import Arrays, Benchmark, Digits
+from ssl_siamese.data.sources import Arrays, Benchmark, Digits, TorchDataset
 
-__all__ = ["Arrays", "Augmentation", "Benchmark", "Digits", "Folder"]
+__all__ = ["Arrays", "Augmentation", "Benchmark", "Digits", "Folder", "TorchDataset"]

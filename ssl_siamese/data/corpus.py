@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from ssl_siamese.data.pictures import Picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
+SIDE = 32
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -20,7 +23,7 @@ class Samples:
 
     Attributes:
         originals: The pictures, where the inputs are made from them. Until they are encoded,
-            the inputs of files are empty.
+            the inputs of files, and of images of several sizes, are empty.
     """
 
     inputs: Tensor
@@ -39,6 +42,13 @@ class Samples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def kind(self) -> Literal["pictures", "pixels", "features"]:
+        """What the inputs are. ``pictures``, of any sizes, have yet to be encoded."""
+        if self.inputs.ndim == 4:
+            return "pixels"
+        return "features" if self.inputs.shape[1] else "pictures"
+
     def take(self, rows: Tensor) -> "Samples":
         if torch.equal(rows, torch.arange(len(self))):
             return self
@@ -50,7 +60,7 @@ class Samples:
         """Return what there is to look at: nothing, for ready-made features."""
         if self.originals:
             return [self.originals[row] for row in rows]
-        return [self.inputs[row] for row in rows] if self.inputs.ndim == 4 else []
+        return [self.inputs[row] for row in rows] if self.kind == "pixels" else []
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,7 @@ class Corpus:
         train: Its labels are the given ones, with -1 for the pool.
         truth: The labels of ``train`` before any were hidden. For metrics and nothing else.
         skipped: The ids of unlabeled images that could not be read, with the causes.
+        side: The size to which pictures are squeezed when there is no backbone.
     """
 
     classes: list[str]
@@ -70,10 +81,22 @@ class Corpus:
     test: Samples | None = None
     validation: Samples | None = None
     skipped: dict[str, str] = field(default_factory=dict)
+    side: int = SIDE
 
     @property
     def parts(self) -> list[Samples]:
         return [part for part in (self.train, self.test, self.validation) if part]
+
+    def label_counts(self) -> list[int]:
+        """Return each class's given labels, or refuse classes that cannot be told apart."""
+        labels = self.train.labels
+        counts = torch.bincount(labels[labels >= 0], minlength=len(self.classes)).tolist()
+        if len(counts) < 2:
+            found = f"only one class, {self.classes[0]!r}" if counts else "none"
+            raise InputError(f"training needs labels of two classes or more, and found {found}")
+        if 0 in counts:
+            raise InputError(f"the class {self.classes[counts.index(0)]!r} has no labeled image")
+        return counts
 
     def fingerprint(self, cache: Cache) -> str:
         """Return a digest of all that a run sees, to notice data that changes under it."""

@@ -109,13 +109,15 @@ def encode_all(pictures: Sequence[Picture], encoder: Encoder) -> Tensor:
 
 
 def encode_corpus(
-    corpus: Corpus, encoder: Encoder, cache: Cache, advance: Callable[[int], None]
+    corpus: Corpus, encoder: Encoder, cache: Cache | None, advance: Callable[[int], None]
 ) -> Corpus:
     """Encode every image. One that cannot be read is an error if labeled, and else left out."""
     skipped: dict[str, str] = {}
 
     def encoded(samples: Samples) -> Samples:
         pictures = samples.originals or list(samples.inputs)
+        if cache is None:
+            return replace(samples, inputs=encode_all(pictures, encoder), originals=pictures)
         digests = cache.digests(pictures)
         inputs = encoder.blank.new_empty(len(samples), *encoder.blank.shape)
         readable = torch.ones(len(samples), dtype=torch.bool)
@@ -138,7 +140,9 @@ def encode_corpus(
     train = encoded(corpus.train)
     kept = torch.tensor([name not in skipped for name in corpus.train.ids])
     truth = None if corpus.truth is None else corpus.truth[kept]
-    return Corpus(corpus.classes, train, truth, test, validation, skipped)
+    return replace(
+        corpus, train=train, truth=truth, test=test, validation=validation, skipped=skipped
+    )
 
 
 def _through_cache(

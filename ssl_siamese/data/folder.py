@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from ssl_siamese.data.corpus import Samples, class_names, encode_labels
+from ssl_siamese.data.corpus import SIDE, Samples, class_names, encode_labels
 from ssl_siamese.data.image_files import composed, find_images
 from ssl_siamese.data.label_table import read_label_table
 from ssl_siamese.data.source import Source
@@ -31,7 +31,7 @@ class Folder(Source):
 
     path: str
     labels: str | None = None
-    size: int = 32
+    size: int = SIDE
 
     def __post_init__(self) -> None:
         super().__post_init__()

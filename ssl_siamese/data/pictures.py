@@ -34,7 +34,7 @@ def open_picture(picture: Picture, side: int) -> Image.Image:
                 raise Image.DecompressionBombError
             image.draft(None, (2 * side, 2 * side))  # A JPEG decodes far faster at a small scale.
             ImageOps.exif_transpose(image, in_place=True)
-            return _as_rgb(image)
+            return as_rgb(image)
     except Image.DecompressionBombError:
         raise InputError(TOO_LARGE) from None
     except UnidentifiedImageError:
@@ -45,7 +45,7 @@ def open_picture(picture: Picture, side: int) -> Image.Image:
         raise InputError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.
         values = np.nan_to_num(np.asarray(image, dtype=np.float32))

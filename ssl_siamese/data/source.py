@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.data.corpus import SIDE, Corpus, Samples
 from ssl_siamese.errors import InputError, require_integer, require_number
 from ssl_siamese.labeling import UNLABELED
 
@@ -74,7 +74,8 @@ class Source(ABC):
 
         rows = used.nonzero()[:, 0]
         visible = replace(train, labels=given).take(rows)
-        return Corpus(classes, visible, train.labels[rows], test or None, validation)
+        side = getattr(self, "size", SIDE)
+        return Corpus(classes, visible, train.labels[rows], test or None, validation, side=side)
 
 
 def _even_counts(

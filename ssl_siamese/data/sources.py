@@ -1,15 +1,19 @@
-"""The data sets that come as arrays."""
+"""The data sets that come as arrays, or as a torch ``Dataset``."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+from torch.utils.data import Dataset
 
 from ssl_siamese.data.arrays import as_inputs, read_npz
-from ssl_siamese.data.corpus import Samples
+from ssl_siamese.data.corpus import SIDE, Samples, class_names, encode_labels
 from ssl_siamese.data.downloads import BENCHMARKS, fetch
+from ssl_siamese.data.in_memory import as_samples
 from ssl_siamese.data.source import Source
-from ssl_siamese.errors import require_choice
+from ssl_siamese.errors import InputError, require_choice, require_integer
+from ssl_siamese.labeling import UNLABELED
 
 DIGIT_NAMES = [str(digit) for digit in range(10)]
 
@@ -65,3 +69,39 @@ class Benchmark(Source):
             for images, labels in fetch(self.name, Path(self.data_dir).expanduser())
         )
         return DIGIT_NAMES, train, test
+
+
+@dataclass(frozen=True, kw_only=True)
+class TorchDataset(Source):
+    """A ``Dataset`` of images with labels, -1 for none. Its ``classes``, if any, name them.
+
+    Args:
+        size: The side to which images of several sizes are squeezed when there is no backbone.
+    """
+
+    train: Callable[[], Dataset]
+    test: Callable[[], Dataset] | None = None
+    size: int = SIDE
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_integer("dataset.size", self.size, at_least=4)
+
+    def read(self) -> tuple[list[str], Samples, Samples | None]:
+        train, names = _named_samples(self.train())
+        classes = class_names(names)
+        train = replace(train, labels=encode_labels(names, classes))
+        if self.test is None:
+            return classes, train, None
+        test, names = _named_samples(self.test())
+        if "" in names:
+            raise InputError("dataset.test has items with no label")
+        if test.inputs.shape[1:] != train.inputs.shape[1:]:
+            raise InputError("dataset.train and dataset.test hold inputs of different shapes")
+        return classes, train, replace(test, labels=encode_labels(names, classes))
+
+
+def _named_samples(dataset: Dataset) -> tuple[Samples, list[str]]:
+    samples, labels = as_samples(dataset)
+    names = dict(enumerate(getattr(dataset, "classes", ()))) | {UNLABELED: ""}
+    return samples, [str(names.get(label, label)) for label in labels]

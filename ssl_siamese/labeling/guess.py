@@ -30,19 +30,25 @@ class Guess:
 Labeler = Callable[[Tensor, Tensor], Guess]
 
 
-def checked_inputs(embeddings: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return float32 points, the sorted classes, and each row's index into them (or -1)."""
+def checked_points(embeddings: Tensor) -> Tensor:
     points = torch.as_tensor(embeddings).detach().float()
+    if points.ndim != 2:
+        raise InputError(f"expected embeddings [n, dimensions], not {list(points.shape)}")
+    if not points.isfinite().all():
+        raise InputError("the embeddings hold NaN or infinity")
+    return points
+
+
+def checked_labels(labels: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the sorted classes, and each row's index into them (or -1)."""
     labels = torch.as_tensor(labels, device=points.device).long()
-    if points.ndim != 2 or labels.shape != points.shape[:1]:
+    if labels.shape != points.shape[:1]:
         raise InputError(
             "expected embeddings [n, dimensions] and labels [n], "
             f"not {list(points.shape)} and {list(labels.shape)}"
         )
-    if not points.isfinite().all():
-        raise InputError("the embeddings hold NaN or infinity")
     labeled = labels != UNLABELED
     if not labeled.any():
         raise InputError("no row has a label: all are -1")
     classes = labels[labeled].unique()
-    return points, classes, torch.where(labeled, torch.searchsorted(classes, labels), UNLABELED)
+    return classes, torch.where(labeled, torch.searchsorted(classes, labels), UNLABELED)

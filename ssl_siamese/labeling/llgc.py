@@ -1,7 +1,9 @@
 """Algorithm 2's labeler: learning with local and global consistency (Zhou et al., 2004)."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
@@ -9,7 +11,7 @@ from torch.nn.functional import one_hot
 
 from ssl_siamese.errors import require_choice, require_integer, require_number
 from ssl_siamese.labeling.graph import Graph, full_graph, sparse_graph
-from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_inputs
+from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.nearest import NearestNeighbor
 
 DEFAULT_NEIGHBORS = 15
@@ -52,7 +54,16 @@ class LLGC:
 
     def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
         """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
-        points, classes, codes = checked_inputs(embeddings, labels)
+        return self.prepare(embeddings)(labels)
+
+    def prepare(self, embeddings: Tensor) -> Callable[[Tensor], Guess]:
+        """Return a function of the labels that builds its graph only once."""
+        points = checked_points(embeddings)
+        graph_for = lru_cache(maxsize=1)(partial(self._graph, points))
+        return partial(self._guess, points, graph_for)
+
+    def _guess(self, points: Tensor, graph_for: Callable[[int], Graph], labels: Tensor) -> Guess:
+        classes, codes = checked_labels(labels, points)
         labeled = codes != UNLABELED
         start = NearestNeighbor()(points, codes).labels if self.init == "nearest" else codes
         seeds = one_hot(start + 1, len(classes) + 1)[:, 1:].float()
@@ -60,7 +71,7 @@ class LLGC:
             return Guess(classes[codes], torch.ones_like(points[:, 0]), seeds)
 
         # One more column spreads from the labeled rows alone, to show which rows they reach.
-        graph = self._graph(points, len(classes))
+        graph = graph_for(len(classes))
         spread = _solve(graph, torch.cat([seeds, labeled[:, None]], dim=1), self.alpha)
         # Far from every label, what the solver leaves can have either sign.
         scores = spread[:, :-1].abs()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_inputs
+from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.search import class_distances
 
 
@@ -16,7 +16,8 @@ class NearestNeighbor:
 
     def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
         """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
-        points, classes, codes = checked_inputs(embeddings, labels)
+        points = checked_points(embeddings)
+        classes, codes = checked_labels(labels, points)
         pool = codes == UNLABELED
         distances = class_distances(points[pool], points[~pool], codes[~pool], len(classes))
         nearest, codes[pool] = distances.min(dim=1)

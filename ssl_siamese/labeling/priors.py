@@ -1,15 +1,38 @@
 """Bend a labeler's scores toward known class proportions."""
 
+from collections.abc import Mapping, Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling.guess import Guess
+from ssl_siamese.labeling.guess import UNLABELED, Guess
 
 STEPS = 100
 # LLGC's scores are nearly flat, so their totals can match while the winners' counts do not.
 SHARPNESS = 4
+
+
+def class_proportions(
+    prior: str | Mapping[str, float] | None, classes: Sequence[str], given: Tensor
+) -> Tensor | None:
+    """Return the share of each class that ``pseudo_labels.class_prior`` asks for."""
+    if prior is None:
+        return None
+    if isinstance(prior, Mapping):
+        by_name = {str(name): float(share) for name, share in prior.items()}
+        if by_name.keys() != set(classes):
+            raise InputError(
+                f"pseudo_labels.class_prior must name the classes {', '.join(classes)}, "
+                f"not {', '.join(by_name)}"
+            )
+        shares = torch.tensor([by_name[name] for name in classes])
+    elif prior == "given":
+        shares = torch.bincount(given[given != UNLABELED]).float()
+    else:
+        shares = torch.ones(len(classes))
+    return shares / shares.sum()
 
 
 def match_proportions(guess: Guess, proportions: Tensor) -> Guess:

@@ -5,6 +5,7 @@ from ssl_siamese.models.head import LinearHead
 from ssl_siamese.models.loss import BatchAllTripletLoss
 from ssl_siamese.models.modern import FastNet, ResNet9, WideResNet
 from ssl_siamese.models.networks import CifarNet, SmallNet
+from ssl_siamese.models.timm_net import TimmNet
 
 __all__ = [
     "BatchAllTripletLoss",
@@ -14,6 +15,7 @@ __all__ = [
     "LinearHead",
     "ResNet9",
     "SmallNet",
+    "TimmNet",
     "WideResNet",
     "load_model",
 ]

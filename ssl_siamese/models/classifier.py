@@ -1,4 +1,4 @@
-"""What a run returns: an embedder and labeled references, classifying by 1-NN."""
+"""What a run returns: an embedder, and the labeled points that it classifies by."""
 
 import pickle
 from dataclasses import asdict, dataclass
@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.utils.data import Dataset
 
-from ssl_siamese.data.arrays import as_inputs
 from ssl_siamese.data.encoding import Encoder, Pixels, encode_all
+from ssl_siamese.data.in_memory import as_samples
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling.search import class_distances
 from ssl_siamese.models.backbone import Backbone
@@ -28,7 +29,8 @@ class Classifier:
     Attributes:
         classes: The names, in the order of the labels.
         input_shape: ``[channels, height, width]``, or ``[features]``.
-        references: ``[r, dimensions]``, the embeddings of the given and pseudo-labeled images.
+        references: ``[r, dimensions]``, the embeddings of the given and pseudo-labeled images
+            or, with ``classify_by=mean``, each class's mean of them.
         reference_labels: ``[r]``.
         temperature: Divides the distances to the classes, to make probabilities of them.
         encoder: Makes the inputs from pictures, if they are not the pixels as they come.
@@ -42,16 +44,17 @@ class Classifier:
     temperature: float = 0.1
     encoder: Encoder | None = None
 
-    def predict(self, images: ArrayLike) -> list[str]:
+    def predict(self, images: ArrayLike | Dataset) -> list[str]:
         """Return a class name for each image of an array."""
         labels = self.distances(self.embed(images)).argmin(dim=1)
         return [self.classes[label] for label in labels.tolist()]
 
-    def embed(self, images: ArrayLike) -> Tensor:
+    def embed(self, images: ArrayLike | Dataset) -> Tensor:
         """Return ``[n, dimensions]`` for an array of images."""
-        inputs = as_inputs(images)
-        if self.encoder and inputs.ndim == 4:
-            inputs = encode_all(list(inputs), self.encoder)
+        samples = as_samples(images, "the images")[0]
+        inputs = samples.inputs
+        if samples.kind == "pictures" or (self.encoder and samples.kind == "pixels"):
+            inputs = encode_all(samples.pictures(range(len(samples))), self.picture_encoder())
         if list(inputs.shape[1:]) != self.input_shape:
             raise InputError(
                 f"the model takes inputs of shape {self.input_shape}, not {list(inputs.shape[1:])}"
@@ -84,6 +87,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "network": network and asdict(network),
         "unit_length": embedder.unit_length,
         "mirror": embedder.mirror,
+        "own_forward": embedder.own_forward,
         "weights": {name: value.cpu() for name, value in embedder.state_dict().items()},
         "references": classifier.references.cpu(),
         "reference_labels": classifier.reference_labels.cpu(),
@@ -103,6 +107,7 @@ def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifi
         build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
         network = build(shape)
     embedder = Embedder(network, shape[0], content["unit_length"], content["mirror"])
+    embedder.own_forward = content.get("own_forward", False)
     embedder.load_state_dict(content["weights"])
     return Classifier(
         content["classes"],

@@ -1,5 +1,7 @@
 """A network together with what comes before and after it."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
@@ -13,10 +15,12 @@ class Embedder(nn.Module):
     Attributes:
         mirror: Whether ``embed`` averages over each image and its mirror image.
         mixed_precision: Whether the network runs in bfloat16. Its head and all distances do not.
+        own_forward: Whether a ``Network``'s own ``forward`` is called, not its body and head.
     """
 
     offset: Tensor
     scale: Tensor
+    own_forward = False  # Models and pickles of version 1 were trained without it.
 
     def __init__(
         self, network: nn.Module, channels: int, unit_length: bool = True, mirror: bool = False
@@ -26,6 +30,7 @@ class Embedder(nn.Module):
         self.unit_length = unit_length
         self.mirror = mirror
         self.mixed_precision = False
+        self.own_forward = type(network).forward is not Network.forward
         self.register_buffer("offset", torch.zeros(channels))
         self.register_buffer("scale", torch.full((channels,), 255.0))
         for layer in network.modules():
@@ -46,14 +51,17 @@ class Embedder(nn.Module):
         by_channel = (-1,) + (1,) * (inputs.ndim - 2)
         scaled = (inputs - self.offset.view(by_channel)).div_(self.scale.view(by_channel))
         body, head = self.network, None
-        if isinstance(self.network, Network):
+        if isinstance(self.network, Network) and not self.own_forward:
             body, head = self.network.body, self.network.head
         # A CUDA graph cannot capture autocast's cache of weights, and one pass has no use for it.
-        with torch.autocast(
+        autocast = torch.autocast(
             inputs.device.type, torch.bfloat16, enabled=self.mixed_precision, cache_enabled=False
-        ):
+        )
+        # In training, the Trainer's own mixed precision passes through to the body.
+        with nullcontext() if self.training and not self.mixed_precision else autocast:
             hidden = body(scaled).float()
-        embedding = (hidden if head is None else head(hidden)).flatten(1)
+        with torch.autocast(inputs.device.type, enabled=False):
+            embedding = (hidden if head is None else head(hidden)).flatten(1)
         return (normalize(embedding, dim=1) if self.unit_length else embedding), hidden.flatten(1)
 
     @torch.no_grad()

@@ -42,7 +42,7 @@ def _detail(run: Run) -> dict[str, Any]:
     drawn = [plots.embedding_plot(run)] if run.folder.embeddings.exists() else []
     if len(run.result["history"]) > 1:
         drawn.append(plots.pseudo_label_plot(run))
-    classes, matrix = run.result["classes"], run.result["confusion_matrix"] or []
+    classes, matrix = list(run.class_titles.values()), run.result["confusion_matrix"] or []
     mistakes = [
         (count, classes[true], classes[guessed])
         for true, row in enumerate(matrix)

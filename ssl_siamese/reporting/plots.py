@@ -121,7 +121,7 @@ def embedding_plot(run: Run) -> Plot:
     which = "Test images, by true" if run.result["test_error"] is not None else "Images, by guessed"
     how = f", from {after.shape[1]} dimensions by t-SNE" if after.shape[1] != 2 else ""
     plot = Plot(f"{which} class, in the embedding{how}.")
-    classes = run.result["classes"]
+    classes = list(run.class_titles.values())
     with _drawing(plot, panels=2) as panels:
         for axes, points, when in zip(panels, (before, after), ("Before", "After"), strict=True):
             x, y = _two_dimensional(points).T
@@ -137,7 +137,7 @@ def embedding_plot(run: Run) -> Plot:
 
 
 def pseudo_label_plot(run: Run) -> Plot:
-    history, classes = run.result["history"][1:], run.result["classes"]
+    history, classes = run.result["history"][1:], list(run.class_titles.values())
     rounds = [entry["meta_iteration"] for entry in history]
     accuracy = [entry["pseudo_label_accuracy"] for entry in history]
     known = None not in accuracy

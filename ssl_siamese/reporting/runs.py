@@ -7,6 +7,13 @@ from typing import Any
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder, read_versioned
 
+# These data sets' labels are the numbers 0 to 9, in labels.csv too.
+CLASS_NAMES = {
+    "cifar10": "airplane, automobile, bird, cat, deer, dog, frog, horse, ship, truck",
+    "fashion_mnist": "T-shirt/top, trouser, pullover, dress, coat, sandal, shirt, sneaker, bag, "
+    "ankle boot",
+}
+
 
 @dataclass(frozen=True)
 class Run:
@@ -17,6 +24,13 @@ class Run:
     job: Job
     status: str
     result: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def class_titles(self) -> dict[str, str]:
+        """What the report calls each class."""
+        classes, names = self.result["classes"], CLASS_NAMES.get(self.job.value("dataset.name"))
+        numbered = classes == [str(number) for number in range(10)]
+        return dict(zip(classes, names.split(", ") if names and numbered else classes, strict=True))
 
 
 def find_runs(root: Path) -> list[Run]:

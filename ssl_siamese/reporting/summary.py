@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ssl_siamese.reporting.runs import Run, find_runs
-from ssl_siamese.runs.folder import PLACEMENT_KEYS
 
 ALWAYS_SHOWN = ["dataset", "recipe", "labeler"]
-NOT_GROUPED = PLACEMENT_KEYS | {"seed", "launcher", "experiment"}
+NOT_GROUPED = {"seed", "launcher", "experiment", "logger"}
 
 
 class Spread(NamedTuple):
@@ -81,19 +80,19 @@ class Summary:
 def _naming_keys(runs: list[Run]) -> list[str]:
     """Return the typed keys that vary, and then any other that still tells runs apart."""
 
-    def distinct(keys: list[str], among: list[Run] = runs) -> int:
-        return len({repr([run.job.value(key) for key in keys]) for run in among})
+    def distinct(keys: list[str]) -> int:
+        return len({repr([run.job.value(key) for key in keys]) for run in runs})
 
     typed = dict.fromkeys(key for run in runs for key in run.job.typed)
     keys = ALWAYS_SHOWN + [
         key
         for key in typed
-        if key not in NOT_GROUPED and key not in ALWAYS_SHOWN and distinct([key]) > 1
+        if key not in NOT_GROUPED
+        and key.removesuffix("._target_") not in ALWAYS_SHOWN
+        and distinct([key]) > 1
     ]
-    for key in dict.fromkeys(key for run in runs for key in run.job.settings):
-        # A run from before a key was added does not differ by lacking it.
-        having = [run for run in runs if key in run.job.settings]
-        if key not in NOT_GROUPED and distinct([*keys, key], having) > distinct(keys, having):
+    for key in dict.fromkeys(key for run in runs for key in run.job.identity):
+        if key not in NOT_GROUPED and distinct([*keys, key]) > distinct(keys):
             keys.append(key)
     return keys
 

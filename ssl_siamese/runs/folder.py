@@ -1,19 +1,22 @@
 """The layout of a run's folder, and the rules on who may write to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ssl_siamese.config.identity import completed, identifying, is_under
 from ssl_siamese.errors import InputError
 from ssl_siamese.storage import read_json, write_json
 
-FORMAT_VERSION = 1
-# Settings that say where and how a run is carried out, not what it computes.
-PLACEMENT_KEYS = {"data_dir", "dataset.data_dir", "device", "jobs_per_gpu", "save_seconds"}
+# Of job.json. The other JSON files have only gained keys, and stay at 1.
+FORMAT_VERSION = 2
+# Version 1 recorded these as if it had used them.
+UNREAD_IN_VERSION_1 = ("trainer", "logger", "callbacks", "loss", "optimizer")
 
 
 @dataclass
@@ -35,10 +38,16 @@ class Job:
     failure: str | None = None
     format_version: int = field(default=FORMAT_VERSION)
 
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What two jobs share if they are the same run. An unset key is left out."""
+        settings = identifying(completed(self.settings, self.choices))
+        return {key: value for key, value in settings.items() if value is not None}
+
     def value(self, key: str) -> Any:
         if f"{key}._target_" in self.typed:  # The group's option no longer names what ran.
             return self.settings.get(f"{key}._target_")
-        return self.choices.get(key, self.settings.get(key))
+        return self.choices.get(key, self.identity.get(key))
 
 
 class RunFolder:
@@ -53,6 +62,7 @@ class RunFolder:
         self.embeddings = path / "embeddings.npz"
         self.label_next = path / "label_next.csv"
         self.skipped = path / "skipped.csv"
+        self.logger = path / "logger.json"
         self.review = path / "review.json"
         self.result = path / "result.json"
 
@@ -61,7 +71,11 @@ class RunFolder:
         return self.result.exists() or any(self.path.glob("state*.pt"))  # Folds have states too.
 
     def read_job(self) -> Job:
-        return Job(**read_versioned(self.job))
+        job = Job(**read_versioned(self.job))
+        if job.format_version == 1:
+            ignored = [key for key in job.settings if is_under(key, *UNREAD_IN_VERSION_1)]
+            job.settings = {key: job.settings[key] for key in job.settings if key not in ignored}
+        return job
 
     def write_job(self, job: Job) -> None:
         write_json(self.job, asdict(job))
@@ -77,15 +91,15 @@ class RunFolder:
         if not self.has_progress:
             return
         stored = self.read_job()
-        # A key that a later release adds is no change, unless the user sets it.
-        keys = [*stored.settings, *(key for key in job.typed if key in job.settings)]
-        changed = [
-            key
-            for key in dict.fromkeys(keys)
-            if key not in PLACEMENT_KEYS and stored.settings.get(key) != job.settings.get(key)
-        ]
+        keys = stored.identity | job.identity
+        changed = [key for key in keys if stored.identity.get(key) != job.identity.get(key)]
         if changed:
-            groups = [key for key in stored.choices if stored.value(key) != job.value(key)]
+            groups = [
+                group
+                for group in stored.choices
+                if stored.value(group) != job.value(group)
+                and (group in ("recipe", "experiment") or any(is_under(k, group) for k in changed))
+            ]
             causes = [
                 f"{key} was {stored.value(key)} and is now {job.value(key)}"
                 for key in groups or changed
@@ -125,14 +139,3 @@ def read_versioned(path: Path) -> dict[str, Any]:
     if version > FORMAT_VERSION:
         raise InputError(f"{path} is from a newer ssl-siamese: upgrade to open it")
     return content
-
-
-def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
-    """Return ``{"a.b": 1}`` for ``{"a": {"b": 1}}``."""
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat

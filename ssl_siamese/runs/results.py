@@ -3,18 +3,18 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.runs.folder import FORMAT_VERSION, RunFolder
+from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.spreadsheets import write_csv
 from ssl_siamese.storage import write_atomically, write_json
 from ssl_siamese.training.outcome import Outcome
 
+FORMAT_VERSION = 1
 SAMPLE_SIZE = 1000
 # Each file is decoded again for its thumbnail, and a rerun should take seconds.
 SAMPLE_SIZE_OF_FILES = 300
@@ -69,7 +69,7 @@ def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome, floor: flo
     write_csv(folder.labels, ["id", "label", "confidence", "source", "meta_iteration"], rows)
 
 
-def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, **more: Any) -> None:
+def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
     """Write ``result.json``, which marks the run as finished."""
     first, last = outcome.history[0], outcome.history[-1]
     result = {
@@ -81,7 +81,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, **more: An
         "stop_reason": outcome.stop_reason,
         "classes": corpus.classes,
         "n_images": len(corpus.train),
-        **more,
+        "seconds": outcome.seconds,
         "history": outcome.history,
         "confusion_matrix": None if outcome.confusion is None else outcome.confusion.tolist(),
     }

@@ -10,11 +10,12 @@ from torch import Tensor
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.pictures import Picture, open_picture
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import FORMAT_VERSION, RunFolder
+from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.spreadsheets import write_csv
 from ssl_siamese.storage import write_json
 from ssl_siamese.training.outcome import Outcome
 
+FORMAT_VERSION = 1
 SUGGESTIONS = 30
 SUSPECTS = 20
 FLOORS = (0, 0.5, 0.8, 0.9, 0.95)

@@ -1,5 +1,5 @@
 """The loop: fit, pseudo-label, repeat."""
 
-from ssl_siamese.training.recipe import PseudoLabels, Training
+from ssl_siamese.training.settings import PseudoLabels, Training
 
 __all__ = ["PseudoLabels", "Training"]

@@ -1,22 +1,37 @@
 """The LightningDataModule: the images, the current split, and the batches cut from them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
+from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from ssl_siamese.data import Augmentation
 from ssl_siamese.data.batches import plan_batches
-from ssl_siamese.data.corpus import Samples
+from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.in_memory import as_corpus
 from ssl_siamese.data.split import Split
-from ssl_siamese.labeling.patches import patch_features
-from ssl_siamese.labeling.whitening import half_whiten
-from ssl_siamese.training.recipe import Recipe
-from ssl_siamese.training.state import Fit
+from ssl_siamese.errors import InputError, require_integer
+from ssl_siamese.training.settings import Training
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One epoch of the Trainer. Number 0 is the supervised-only fit.
+
+    Attributes:
+        first_step: The steps that an earlier attempt has taken.
+    """
+
+    number: int
+    steps: int
+    seed: int
+    first_step: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,32 +54,76 @@ class Batches:
 
 
 class SplitDataModule(LightningDataModule):
-    """Rebuilds the labeled set from ``split`` for each fit. It never sees the pool's labels."""
+    """Rebuilds the batches from ``split`` for each fit. It never sees the pool's true labels.
 
-    fit: Fit
+    Args:
+        inputs: Images or feature vectors, as an array or a torch ``Dataset``.
+        labels: With -1 for the pool. A ``Dataset`` of pairs needs none.
+        steps: In each fit, or a function of the fit's number, its labeled images and all images.
+        batch_size: Rounded down to a multiple of the classes in a batch.
+        given_share: The part of each batch that is kept for given labels.
+        augmentation: Changes each batch.
+        seed: Fixes the batches. Each fit seeds torch from it.
+    """
 
-    def __init__(self, train: Samples, recipe: Recipe, device: torch.device) -> None:
+    def __init__(
+        self,
+        inputs: ArrayLike | Dataset | Corpus,
+        labels: ArrayLike | None = None,
+        *,
+        steps: int | Callable[[int, int, int], int] | None = Training.steps,
+        batch_size: int = Training.batch_size,
+        given_share: float | None = Training.given_share,
+        augmentation: Augmentation | None = None,
+        seed: int = 0,
+    ) -> None:
         super().__init__()
-        self.inputs = train.inputs.to(device)
-        self.split = Split.from_given(train.labels)
-        self.training = recipe.training
-        self.components = recipe.pseudo_labels.components
-        self.augmentation = (
-            recipe.augmentation if recipe.augmentation.changes(self.inputs) else None
+        require_integer("seed", seed, at_least=0)
+        Training(1 if callable(steps) else steps, batch_size=batch_size, given_share=given_share)
+        corpus = inputs if isinstance(inputs, Corpus) else as_corpus(inputs, labels)[0]
+        self.classes, self.kind, self.inputs = (
+            corpus.classes,
+            corpus.train.kind,
+            corpus.train.inputs,
         )
+        if self.kind == "pictures":
+            raise InputError("SplitDataModule takes images of one size: resize them first")
+        augments = augmentation and augmentation.changes(self.inputs)
+        if max(corpus.label_counts()) == 1 and not augments:
+            raise InputError(
+                "with one label a class and no augmentation, no triplet has a positive: "
+                "label more images, or add augmentation=auto"
+            )
+        self.steps, self.batch_size, self.given_share = steps, batch_size, given_share
+        self.augmentation, self.seed = augmentation if augments else None, seed
+        self.split = Split.from_given(corpus.train.labels)
+        self.fit = self.plan(0)
 
-    @cached_property
-    def patches(self) -> Tensor:
-        """Each image as a point that no fit changes, for the labeler."""
-        return half_whiten(patch_features(self.inputs), self.components)
+    def plan(self, number: int, first_step: int = 0) -> Fit:
+        """Return fit ``number``, on the current split."""
+        steps: Any = self.steps
+        if callable(steps):
+            steps = steps(number, int(self.split.labeled.sum()), len(self.inputs))
+        # Each fit has a seed of its own, so that it does not depend on the draws before it.
+        seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
+        return Fit(number, steps, seed, first_step)
+
+    def setup(self, stage: str) -> None:
+        assert self.trainer
+        if self.trainer.world_size > 1:
+            raise InputError("a run uses one device: set the Trainer's devices=1")
+        self.trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
+        self.inputs = self.inputs.to(self.trainer.strategy.root_device)
 
     def train_dataloader(self) -> Batches:
+        if self.trainer and self.trainer.current_epoch != self.fit.number:
+            self.fit = self.plan(self.trainer.current_epoch)
         plan = plan_batches(
             self.split.labels.numpy(),
             self.split.given.numpy(),
             self.fit.steps,
-            self.training.batch_size,
-            self.training.given_share,
+            self.batch_size,
+            self.given_share,
             np.random.default_rng(self.fit.seed),
         )
         device = self.inputs.device
@@ -75,3 +134,9 @@ class SplitDataModule(LightningDataModule):
         self, batch: tuple[Tensor, Tensor], device: torch.device, dataloader_idx: int
     ) -> tuple[Tensor, Tensor]:
         return batch
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(vars(self.split))
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.split = Split(**state_dict)

@@ -11,11 +11,19 @@ COLLAPSED_SPREAD = 2e-3
 
 
 class Embeddings:
-    def __init__(self, embedder: Embedder, inputs: Tensor, dimensions: int) -> None:
+    def __init__(self, embedder: Embedder, inputs: Tensor) -> None:
         self.embedder = embedder
         self.inputs = inputs
-        self.values = torch.empty(len(inputs), dimensions, device=inputs.device)
+        self.weights = [value.clone() for value in embedder.state_dict().values()]
+        self.values = torch.empty(len(inputs), embedder.embed(inputs[:1]).shape[1]).to(
+            inputs.device
+        )
         self.known = torch.zeros(len(inputs), dtype=torch.bool)
+
+    @property
+    def stale(self) -> bool:
+        """Whether the weights have changed since."""
+        return not all(map(torch.equal, self.weights, self.embedder.state_dict().values()))
 
     def of(self, rows: Tensor) -> Tensor:
         if len(missing := rows[~self.known[rows]]):

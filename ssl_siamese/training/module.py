@@ -1,102 +1,173 @@
 """The LightningModule: a network, the loss and the optimizer. It knows nothing of pseudo-labels."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.optim.swa_utils import update_bn
 
+from ssl_siamese.errors import InputError, TrainingError
+from ssl_siamese.hardware import uses_bfloat16
 from ssl_siamese.models import BatchAllTripletLoss
 from ssl_siamese.models.embedder import Embedder
-from ssl_siamese.training.muon import Muon
-from ssl_siamese.training.recipe import Training
-from ssl_siamese.training.state import Fit
+from ssl_siamese.training.datamodule import Fit, SplitDataModule
+from ssl_siamese.training.objective import STATISTICS, Objective
+from ssl_siamese.training.optimizers import learning_rate, new_optimizer
+from ssl_siamese.training.recipe import Loss, NewOptimizer
+from ssl_siamese.training.settings import Training
 
-STATISTICS = ("loss", "active_triplets", "mean_distance")
-WARM_UP_SHARE = 0.05
-SOFTMAX_SCALE = 8
-
-
-class Objective(nn.Module):
-    """All of a step's forward pass, as one module that a CUDA graph can capture."""
-
-    def __init__(self, embedder: Embedder, training: Training, dimensions: int, n_classes: int):
-        super().__init__()
-        self.embedder = embedder
-        self.triplets = BatchAllTripletLoss(training.margin)
-        self.softmax_weight = training.softmax_weight
-        self.logits = nn.Linear(dimensions, n_classes) if training.softmax_weight else None
-
-    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the loss, and the values of ``STATISTICS``."""
-        embeddings = self.embedder(inputs)
-        loss, active_share, mean_distance = self.triplets.statistics(embeddings, labels)
-        if self.logits is not None:
-            logits = SOFTMAX_SCALE * self.logits(embeddings)
-            loss = loss + self.softmax_weight * cross_entropy(logits, labels, label_smoothing=0.1)
-        return loss, torch.stack([loss.detach(), active_share, mean_distance])
+# Reading a value waits for the device, so the steps' figures are read together, this seldom.
+STEPS_A_READING = 25
+RECALIBRATION_BATCHES = 30
+# The keys of ``training`` that shape the batches, and so belong to the data module.
+BATCH_KEYS = {"steps", "epochs", "first_fit", "last_fit", "batch_size", "given_share"}
 
 
 class TripletModule(LightningModule):
-    """Trains ``objective`` for one fit, with a new optimizer or a saved one."""
+    """Trains a network on a ``SplitDataModule``. Each epoch is a fit, with a fresh optimizer.
+
+    Args:
+        network: From a batch of inputs to embeddings, or a function of one input's shape that
+            returns such a module.
+        loss: Called as ``loss(embeddings, labels)``. The default is the batch-all triplet loss.
+        optimizer: ``adam``, ``muon``, a ``torch.optim`` class, or a partial of one.
+        **settings: The other keys of ``training``, such as ``learning_rate``.
+
+    Attributes:
+        statistics: The means over the latest steps.
+    """
+
+    objective: Objective
 
     def __init__(
         self,
-        objective: Objective,
-        settings: Training,
-        fit: Fit,
-        optimizer_state: dict[str, Any] | None = None,
+        network: nn.Module | Callable[[Sequence[int]], nn.Module],
+        loss: Loss | None = None,
+        optimizer: str | NewOptimizer = Training.optimizer,
+        **settings: Any,
     ) -> None:
         super().__init__()
-        self.objective = objective
-        self.settings = settings
-        self.fit = fit
-        self.optimizer_state = optimizer_state
+        if misplaced := sorted(BATCH_KEYS & settings.keys()):
+            raise InputError(f"{misplaced[0]} is not TripletModule's: SplitDataModule cuts batches")
+        named: Any = {"optimizer": optimizer} if isinstance(optimizer, str) else {}
+        self.settings = Training(**settings, **named)
+        if self.settings.new_weights and isinstance(network, nn.Module):
+            raise InputError("new_weights needs a function that returns a new network")
+        self.make_optimizer = None if isinstance(optimizer, str) else optimizer
+        # In a tuple, so that the objective alone registers their weights.
+        self.parts = network, BatchAllTripletLoss(self.settings.margin) if loss is None else loss
+        self.statistics: dict[str, float] = {}
+        self.unread: list[Tensor] = []
         self.replay: Callable[..., Any] | None = None
 
+    @property
+    def data(self) -> SplitDataModule:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, SplitDataModule):
+            raise InputError("TripletModule needs trainer.fit(module, SplitDataModule(...))")
+        return data
+
+    @property
+    def embedder(self) -> Embedder:
+        return self.objective.embedder
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.embedder(inputs)
+
+    def new_objective(self, data: SplitDataModule, device: torch.device) -> Objective:
+        """Return the network and loss for ``data``, as its current fit would start them."""
+        torch.manual_seed(data.fit.seed + 1)
+        (network, loss), settings, shape = self.parts, self.settings, data.inputs.shape[1:]
+        network = network if isinstance(network, nn.Module) else network(shape)
+        embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
+        if settings.standardize or data.kind == "features":
+            embedder.standardize_for(data.inputs)
+        embedder.to(device).mixed_precision = uses_bfloat16(settings.precision, device)
+        classes = len(data.classes)
+        return Objective(embedder, loss, settings.softmax_weight, data.inputs, classes).train()
+
+    def configure_model(self) -> None:
+        if not hasattr(self, "objective"):
+            self.objective = self.new_objective(self.data, self.trainer.strategy.root_device)
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        optimizer_class = Muon if self.settings.optimizer == "muon" else torch.optim.AdamW
-        self.optimizer = optimizer_class(
-            self.parameters(), weight_decay=self.settings.weight_decay, fused=True
-        )
-        if self.optimizer_state is not None:
-            self.optimizer.load_state_dict(self.optimizer_state)
-        return self.optimizer
+        optimizer = self._new_optimizer()
+        self.peak_rate = optimizer.param_groups[0]["lr"]
+        return optimizer
+
+    def on_train_start(self) -> None:
+        self._set_rate(self.data.fit, self.data.fit.first_step)
+
+    def on_train_epoch_start(self) -> None:
+        fit, self.replay = self.data.fit, None
+        if fit.first_step:
+            return
+        # Both in place, since the Trainer and its callbacks hold on to weights and optimizer.
+        if fit.number and self.settings.new_weights:
+            self.objective.load_state_dict(self.new_objective(self.data, self.device).state_dict())
+        self.trainer.optimizers[0].state = self._new_optimizer().state
+        torch.manual_seed(fit.seed)
 
     def training_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> dict[str, Tensor]:
-        self.optimizer.param_groups[0]["lr"] = self.learning_rate(self.fit.first_step + batch_idx)
         if self.replay is None and self.settings.cuda_graph and self.device.type == "cuda":
-            self.replay = self._capture(batch)
+            self.replay = self.objective.captured(batch)
         loss, statistics = (self.replay or self.objective)(*batch)
         # A replayed graph overwrites its outputs.
         return {"loss": loss, "statistics": statistics.detach().clone()}
 
-    def learning_rate(self, step: int) -> float:
-        peak = self.settings.learning_rate
-        if self.fit.number and self.settings.later_learning_rate is not None:
-            peak = self.settings.later_learning_rate
-        if self.settings.schedule == "constant":
-            return peak
-        warm_up = min(1, (step + 1) / (WARM_UP_SHARE * self.fit.steps))
-        return peak * warm_up * (1 + math.cos(math.pi * step / self.fit.steps)) / 2
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        fit = self.data.fit
+        self.steps_taken = step = fit.first_step + batch_idx + 1
+        self.unread.append(outputs["statistics"])
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        self.has_logged = bool(interval) and self.trainer.global_step % interval == 0
+        last = self.trainer.is_last_batch or self.trainer.should_stop
+        if last or self.has_logged or step % STEPS_A_READING == 0:
+            self._read_statistics(fit)
+        if step % STEPS_A_READING == 0 or last:
+            self.unread.clear()
+        if self.has_logged:
+            self.log_metrics({f"train/{name}": value for name, value in self.statistics.items()})
+        if last and self.settings.recalibrate:
+            self._recalibrate()
+        self._set_rate(fit, step)
 
-    def _capture(self, batch: tuple[Tensor, Tensor]) -> Callable[..., Any]:
-        # Capturing replaces the forward of the module that it is given, and Lightning moves the
-        # weights after each fit, so the graph goes on a wrapper that ends with the fit.
-        with torch.cuda.device(self.device):
-            graphed: Any = torch.cuda.make_graphed_callables(
-                _Wrapper(self.objective), (batch[0].clone(), batch[1].clone())
+    def on_train_epoch_end(self) -> None:
+        if not self.has_logged:
+            self.log_metrics({f"train/{name}": value for name, value in self.statistics.items()})
+        self._set_rate(self.data.plan(self.data.fit.number + 1), 0)
+
+    def log_metrics(self, metrics: Mapping[str, float | None]) -> None:
+        """Log those that have a value, at the number of steps taken so far."""
+        known = {name: float(value) for name, value in metrics.items() if value is not None}
+        self.log_dict(known | {"step": float(self.trainer.global_step)}, batch_size=1)
+
+    def _new_optimizer(self) -> torch.optim.Optimizer:
+        # Lightning's mixed precision refuses to clip the gradients of a fused optimizer.
+        fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+        return new_optimizer(self.parameters(), self.make_optimizer, self.settings, fused)
+
+    def _set_rate(self, fit: Fit, step: int) -> None:
+        """Set it ahead of the step, where callbacks look for it. One may bring its own schedule."""
+        if not self.trainer.lr_scheduler_configs:
+            for group in self.trainer.optimizers[0].param_groups:
+                group["lr"] = learning_rate(self.peak_rate, self.settings, fit, step)
+
+    def _read_statistics(self, fit: Fit) -> None:
+        means = torch.stack(self.unread).mean(dim=0).tolist()
+        if not all(map(math.isfinite, means)):
+            raise TrainingError(
+                f"the loss went NaN by step {self.steps_taken} of meta-iteration {fit.number}: "
+                "lower training.learning_rate"
             )
-        return graphed.forward
+        self.statistics = dict(zip(STATISTICS, means, strict=False))
 
-
-class _Wrapper(nn.Module):
-    def __init__(self, objective: Objective) -> None:
-        super().__init__()
-        self.objective = objective
-
-    def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return self.objective(inputs, labels)
+    def _recalibrate(self) -> None:
+        """Training leaves BatchNorm the statistics of augmented images, and we guess on plain."""
+        data, rng = self.data, np.random.default_rng([self.data.fit.seed, 2])
+        plan = rng.integers(len(data.inputs), size=(RECALIBRATION_BATCHES, data.batch_size))
+        update_bn((data.inputs[rows] for rows in plan), self.embedder)

@@ -1,6 +1,6 @@
 """What the loop returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from ssl_siamese.labeling.suggestions import suggest
 from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.cross_validation import HeldOut
+from ssl_siamese.training.embeddings import Embeddings
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Outcome:
         embeddings: ``[n, dimensions]``, of the training images.
         distances: ``[n, classes]``, from each training image to each class.
         confusion: ``[true class, predicted class]`` on the test set, if there is one.
+        seconds: Of training, over all attempts, without the folds.
         held_out: What cross-validation found, if the recipe has folds.
     """
 
@@ -29,10 +31,23 @@ class Outcome:
     split: Split
     embeddings: Tensor
     distances: Tensor
-    history: list[dict[str, Any]]
-    confusion: Tensor | None
     stop_reason: str
+    history: list[dict[str, Any]] = field(default_factory=list)
+    confusion: Tensor | None = None
+    seconds: float = 0
     held_out: HeldOut | None = None
+
+    @classmethod
+    def of(
+        cls, classifier: Classifier, split: Split, embeddings: Embeddings, stop_reason: str
+    ) -> "Outcome":
+        everything = embeddings.of(torch.arange(len(split.labels)))
+        itself = None
+        if len(classifier.references) > len(classifier.classes):  # None may vouch for itself.
+            itself = torch.where(split.labeled, split.labeled.cumsum(0) - 1, -1)
+            itself = itself.to(everything.device)
+        distances = classifier.distances(everything, itself).cpu()
+        return cls(classifier, split, everything, distances, stop_reason)
 
     def transduction(self) -> tuple[Tensor, Tensor]:
         """Return every training image's label, and the model's confidence in it."""

@@ -1,126 +1,144 @@
-"""The Callback that runs between fits: embed, guess, choose, hand over a new split."""
+"""The paper's loop, as the Callback that runs between fits: embed, guess, choose."""
 
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.data.split import Split
-from ssl_siamese.errors import InputError
-from ssl_siamese.labeling import UNLABELED, Guess
-from ssl_siamese.labeling.priors import match_proportions
-from ssl_siamese.labeling.whitening import half_whiten
-from ssl_siamese.training.datamodule import SplitDataModule
+from ssl_siamese.errors import InputError, require_choice
+from ssl_siamese.labeling import UNLABELED, Labeler, NearestNeighbor, Selector, TopPercent
+from ssl_siamese.labeling.guesser import Guesser
+from ssl_siamese.labeling.priors import class_proportions
+from ssl_siamese.models import Classifier
 from ssl_siamese.training.embeddings import Embeddings
-from ssl_siamese.training.recipe import PseudoLabels, Recipe
+from ssl_siamese.training.module import TripletModule
+from ssl_siamese.training.outcome import Outcome
+from ssl_siamese.training.points import Points
+from ssl_siamese.training.settings import PseudoLabels
+
+STOPPED_FROM_OUTSIDE = "a callback or the Trainer ended it"
 
 
 class PseudoLabelCallback(Callback):
-    """Gives the data module its next split when a fit ends, or says why there is none.
+    """Gives the data module a new split after each fit. The Trainer's last epoch is the last fit.
+
+    Args:
+        labeler: Guesses the pool's labels. The default is 1-NN.
+        selector: Chooses the guesses to trust. The default is the surest 10%.
+        classify_by: The ``nearest`` labeled image, or the nearest class ``mean``.
+        **settings: The keys of ``pseudo_labels``, such as ``relabel``.
 
     Attributes:
-        references: The labeled rows that stand for the labeled set after this fit.
-        unreached: How many images of the pool no label reached.
-        stop_reason: Set if this fit was the last.
+        classifier: After ``fit``, the model, as ``load_model`` returns one.
+        labels: After ``fit``, a class name for every image.
+        confidence: After ``fit``, the probability of each of those.
     """
 
     def __init__(
         self,
-        recipe: Recipe,
-        data: SplitDataModule,
-        embeddings: Embeddings,
-        proportions: Tensor | None,
+        labeler: Labeler | None = None,
+        selector: Selector | None = None,
+        classify_by: str = "nearest",
+        **settings: Any,
     ) -> None:
-        self.recipe = recipe
-        self.data = data
-        self.embeddings = embeddings
-        self.proportions = proportions
-        self.references = _references(data.split, recipe.pseudo_labels, data.fit.seed)
-        self.unreached = 0
-        self.stop_reason: str | None = None
+        require_choice("classify_by", classify_by, "nearest", "mean")
+        self.labeler = NearestNeighbor() if labeler is None else labeler
+        self.selector = TopPercent() if selector is None else selector
+        self.classify_by = classify_by
+        self.settings = PseudoLabels(**settings)
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if not isinstance(pl_module, TripletModule) or (trainer.max_epochs or 0) < 1:
+            raise InputError("PseudoLabelCallback needs a TripletModule, and max_epochs of fits")
+        self.module, self.data = pl_module, pl_module.data
+        self.meta_iterations = (trainer.max_epochs or 0) - 1
+        self.points = Points(self.data, self.settings)
+        given = self.data.split.labels[self.data.split.given]
+        self.proportions = class_proportions(self.settings.class_prior, self.data.classes, given)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.split, self.unreached = self.data.split, 0
+        self.embeddings = Embeddings(self.module.embedder, self.data.inputs)
+        self.references = self._sample_references()
         self.embeddings.require_healthy(self.references)
-        recipe, split, done = self.recipe, self.data.split, self.data.fit.number
-        relabel = recipe.pseudo_labels.relabel
-        pool = _rows(~split.given if relabel else ~split.labeled)
-        if done == recipe.meta_iterations:
-            self.stop_reason = "all meta-iterations are done"
-            return
-        if not len(pool):
-            self.stop_reason = "the pool is empty"
-            return
+        self.stop_reason = self._meta_iteration(trainer.current_epoch, trainer.should_stop)
+        if self.stop_reason and trainer.current_epoch < self.meta_iterations:
+            trainer.should_stop = True
+        self.module.log_metrics(
+            {
+                "train/meta_iteration": trainer.current_epoch,
+                "pseudo_labels/n_labeled": int(self.split.labeled.sum()),
+                "pseudo_labels/unreached": self.unreached,
+            }
+        )
 
-        guess = self._guess(pool)
+    def _meta_iteration(self, done: int, stopped: bool) -> str | None:
+        """Algorithm 1, between two fits. Return the reason if there is no further fit."""
+        split, relabel = self.split, self.settings.relabel
+        kept = split.given if relabel else split.labeled
+        pool = _rows(~kept)
+        if done >= self.meta_iterations:
+            return "all meta-iterations are done"
+        if not len(pool):
+            return "the pool is empty"
+        if stopped:
+            return STOPPED_FROM_OUTSIDE
+
+        # Embed the pool, and the labeled images to guess from.
+        from_given = relabel or self.settings.references == "given"
+        known = _rows(split.given) if from_given else self.references
+        points = self.points.of(torch.cat([pool, known]), self.embeddings)
+
+        # Guess a label for each image of the pool.
+        labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])
+        guess = Guesser(self.labeler, points).pool(labels, self._owed(split.labels[kept]))
         self.unreached = int((guess.confidence == 0).sum())
-        progress = done / (recipe.meta_iterations - 1) if recipe.meta_iterations > 1 else 1
-        chosen = recipe.selector(guess, progress)
+
+        # Move the surest guesses into the labeled set.
+        progress = done / (self.meta_iterations - 1) if self.meta_iterations > 1 else 1
+        chosen = self.selector(guess, progress)
         chosen = chosen[guess.labels[chosen] != UNLABELED]
         if not len(chosen):
-            self.stop_reason = "the selector trusts no guess"
-            return
+            return "the selector trusts no guess"
         rows, labels = pool[chosen.cpu()], guess.labels[chosen].cpu()
         self.data.split = split.with_pseudo_labels(rows, labels, done + 1, replace=relabel)
-
-    def _guess(self, pool: Tensor) -> Guess:
-        settings, split = self.recipe.pseudo_labels, self.data.split
-        from_given = settings.relabel or settings.references == "given"
-        known = _rows(split.given) if from_given else self.references
-        rows = torch.cat([pool, known])
-        if settings.features == "hidden":
-            hidden = self.embeddings.embedder.embed(self.data.inputs, rows, hidden=True)
-            points = half_whiten(hidden, settings.components)
-        else:
-            points = self.embeddings.of(rows)
-        if settings.patch_weight:
-            points = torch.cat([points, settings.patch_weight * self.data.patches[rows]], dim=1)
-        if points.device.type == "mps":  # It lacks some of the labelers' operations.
-            points = points.cpu()
-        labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])
-
-        answer = self.recipe.labeler(points, labels.to(points.device))
-        scores = getattr(answer, "scores", None)
-        guess = Guess(
-            torch.as_tensor(answer.labels[: len(pool)]).long(),
-            torch.as_tensor(answer.confidence[: len(pool)]),
-            None if scores is None else scores[: len(pool)],
-        )
-        if self.proportions is None:
-            return guess
-        # The pool is owed what the labeled set does not yet hold of each class.
-        held = torch.bincount(split.labels[split.given if settings.relabel else split.labeled])
-        owed = (self.proportions * len(split.labels) - held).clamp(min=1)
-        return match_proportions(guess, owed)
-
-
-def class_proportions(settings: PseudoLabels, corpus: Corpus) -> Tensor | None:
-    """Return the share of each class that ``class_prior`` asks for."""
-    prior, labels = settings.class_prior, corpus.train.labels
-    if prior is None:
         return None
-    if isinstance(prior, Mapping):
-        by_name = {str(name): float(share) for name, share in prior.items()}
-        if by_name.keys() != set(corpus.classes):
-            raise InputError(
-                f"pseudo_labels.class_prior must name the classes {', '.join(corpus.classes)}, "
-                f"not {', '.join(by_name)}"
-            )
-        shares = torch.tensor([by_name[name] for name in corpus.classes])
-    elif prior == "given":
-        shares = torch.bincount(labels[labels != UNLABELED]).float()
-    else:
-        shares = torch.ones(len(corpus.classes))
-    return shares / shares.sum()
 
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        pl_module.to(trainer.strategy.root_device)  # Lightning leaves it on the CPU.
+        if self.embeddings.stale:  # A callback has put other weights in, such as their average.
+            self.embeddings = Embeddings(self.module.embedder, self.data.inputs)
+        self.stop_reason = self.stop_reason or STOPPED_FROM_OUTSIDE
+        self.classifier = self.current_classifier()
+        self.outcome = Outcome.of(self.classifier, self.split, self.embeddings, self.stop_reason)
+        labels, self.confidence = self.outcome.transduction()
+        self.labels = [self.data.classes[label] for label in labels.tolist()]
 
-def _references(split: Split, settings: PseudoLabels, seed: int) -> Tensor:
-    """Return every given row, and at most ``max_references`` pseudo-labeled rows."""
-    pseudo = _rows(split.pseudo)
-    sample = np.random.default_rng([seed, 1]).permutation(len(pseudo))[: settings.max_references]
-    return torch.cat([_rows(split.given), pseudo[sample]]).sort().values
+    def current_classifier(self) -> Classifier:
+        """Return the model of the fit that has just ended. Only the last holds every reference."""
+        rows = _rows(self.split.labeled) if self.stop_reason else self.references
+        classes, references = self.data.classes, self.embeddings.of(rows)
+        labels = self.split.labels[rows].to(references.device)
+        if self.classify_by == "mean":
+            means = [references[labels == label].mean(dim=0) for label in range(len(classes))]
+            references, labels = torch.stack(means), torch.arange(len(classes)).to(labels)
+        shape = list(self.data.inputs.shape[1:])
+        return Classifier(classes, shape, self.module.embedder, references, labels)
+
+    def _sample_references(self) -> Tensor:
+        """Return every given row, and at most ``max_references`` pseudo-labeled rows."""
+        pseudo = _rows(self.split.pseudo)
+        order = np.random.default_rng([self.data.fit.seed, 1]).permutation(len(pseudo))
+        sample = pseudo[order[: self.settings.max_references]]
+        return torch.cat([_rows(self.split.given), sample]).sort().values
+
+    def _owed(self, held: Tensor) -> Tensor | None:
+        """Under a class prior, the pool is owed what the labeled set lacks of each class."""
+        if self.proportions is None:
+            return None
+        return (self.proportions * len(self.split.labels) - torch.bincount(held)).clamp(min=1)
 
 
 def _rows(mask: Tensor) -> Tensor:

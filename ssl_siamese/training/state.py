@@ -10,17 +10,7 @@ from torch import Tensor
 from ssl_siamese.errors import InputError
 from ssl_siamese.storage import write_tensors
 
-FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Fit:
-    """One call of ``Trainer.fit``. Number 0 is the supervised-only fit."""
-
-    number: int
-    steps: int
-    seed: int
-    first_step: int = 0
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -32,6 +22,8 @@ class RunState:
         history: An entry for each finished fit.
         step: Steps taken in the unfinished fit, which ``optimizer`` and ``random`` belong to.
         seconds: Time spent up to here, over all attempts.
+        global_step: The optimizer's steps in all fits. Version 1 lacks it, and those below.
+        plugins: The states of the user's callbacks and of the precision plugin.
     """
 
     labels: Tensor
@@ -42,10 +34,8 @@ class RunState:
     optimizer: dict[str, Any] | None = None
     random: dict[str, Tensor] = field(default_factory=dict)
     seconds: float = 0
-
-    @property
-    def total_steps(self) -> int:
-        return sum(entry["steps"] for entry in self.history) + self.step
+    global_step: int = 0
+    plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
         write_tensors(path, {"format_version": FORMAT_VERSION, **vars(self)})
@@ -55,7 +45,8 @@ class RunState:
         content = torch.load(path, map_location="cpu", weights_only=True)
         if content.pop("format_version") > FORMAT_VERSION:
             raise InputError(f"{path} is from a newer ssl-siamese: upgrade to continue the run")
-        return cls(**content)
+        steps = sum(entry["steps"] for entry in content["history"]) + content["step"]
+        return cls(**{"global_step": steps} | content)
 
 
 def capture_random(device: torch.device) -> dict[str, Tensor]:

@@ -1,49 +1,148 @@
-"""Run one fit in Lightning, quietly, on one device, with signals and resuming left to us."""
+"""Make the Trainer from a user's arguments and ours, and run it with signals left to us."""
 
+import inspect
 import logging
 import os
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import torch
+from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint, ModelSummary, ProgressBar
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from ssl_siamese.errors import InputError, require_choice
+from ssl_siamese.hardware import pick_device
+from ssl_siamese.training.history import FOR_EYES_ONLY
+from ssl_siamese.training.module import STEPS_A_READING
 
-def run_fit(
-    module: LightningModule,
-    data: LightningDataModule,
-    callbacks: list[Callback],
-    device: torch.device,
-) -> None:
-    """Train on one pass of the data module's batches. A Trainer fits only once, so each is new."""
-    signals = _KeepSignalHandlers()
-    with _quiet_lightning():
-        trainer = Trainer(
-            accelerator=device.type,
-            devices=[device.index or 0] if device.type == "cuda" else 1,
+# Why the loop cannot honour each of these.
+REFUSED = {
+    key: reason
+    for reason, keys in {
+        "an epoch is a fit, so set meta_iterations": "max_epochs min_epochs",
+        "set training.steps or budget": "max_steps min_steps max_time fast_dev_run "
+        "limit_train_batches overfit_batches",
+        "there is no validation loop, and dataset.n_validation is measured after each fit": (
+            "limit_val_batches val_check_interval check_val_every_n_epoch num_sanity_val_steps "
+            "limit_test_batches limit_predict_batches inference_mode"
+        ),
+        "it has a setting of its own, outside trainer": "logger callbacks",
+        "a run uses one device": "sync_batchnorm use_distributed_sampler",
+        "the loop sets it": "reload_dataloaders_every_n_epochs plugins barebones model_registry "
+        "enable_autolog_hparams",
+    }.items()
+    for key in keys.split()
+}
+ONE_DEVICE = {"devices": (1, "1", "auto"), "num_nodes": (1,), "strategy": ("auto",)}
+# A model's weights are float32.
+PRECISIONS = ("32-true", "bf16-mixed", "16-mixed", "32", "bf16", "16")
+# Lightning refuses these callbacks unless their switch is on.
+SWITCHES = {
+    "enable_checkpointing": Checkpoint,
+    "enable_progress_bar": ProgressBar,
+    "enable_model_summary": ModelSummary,
+}
+
+
+@dataclass(frozen=True)
+class TrainerOptions:
+    """A user's arguments, loggers and callbacks for the Trainer. Making one checks them."""
+
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    loggers: Sequence[Logger] = ()
+    callbacks: Sequence[Callback] = ()
+
+    def __post_init__(self) -> None:
+        for key, value in self.arguments.items():
+            if key not in inspect.signature(Trainer).parameters:
+                raise InputError(f"trainer.{key} is not an argument of Lightning's Trainer")
+            if key in REFUSED:
+                raise InputError(f"trainer.{key} cannot be honoured: {REFUSED[key]}")
+            if value not in ONE_DEVICE.get(key, [value]):
+                raise InputError(f"trainer.{key}={value} cannot be honoured: a run uses one device")
+        require_choice("trainer.precision", str(self.arguments.get("precision", 32)), *PRECISIONS)
+        for kind, items in {Logger: self.loggers, Callback: self.callbacks}.items():
+            for item in items:
+                if not isinstance(item, kind):
+                    raise InputError(f"{item!r} is not a {kind.__name__} of lightning.pytorch")
+        for callback in self.callbacks:
+            if (metric := getattr(callback, "monitor", None)) in FOR_EYES_ONLY:
+                raise InputError(
+                    f"{type(callback).__name__} monitors {metric}, which must not steer a run: "
+                    "monitor error/validation, with dataset.n_validation"
+                )
+
+    def device(self, name: str) -> torch.device:
+        """Return the device that ``name`` and ``trainer.accelerator`` agree on."""
+        kind = self.arguments.get("accelerator", "auto")
+        if kind == "gpu":
+            kind = "mps" if torch.backends.mps.is_available() else "cuda"
+        device = pick_device(name) if name != "auto" else pick_device(kind, "trainer.accelerator")
+        if kind not in ("auto", device.type):
+            raise InputError(f"trainer.accelerator={kind} contradicts device={name}")
+        if str(self.arguments.get("precision")).startswith("16") and device.type == "cpu":
+            raise InputError("trainer.precision=16-mixed needs a GPU: a CPU takes bf16-mixed")
+        return device
+
+    def for_folds(self) -> "TrainerOptions":
+        """Return what changes a fold's training, without what would watch it or write."""
+        watching = {"profiler", "default_root_dir", *SWITCHES}
+        return TrainerOptions({k: v for k, v in self.arguments.items() if k not in watching})
+
+    def trainer(
+        self, fits: int, device: torch.device, callbacks: list[Callback], folder: Path | None = None
+    ) -> Trainer:
+        """Return a Trainer that calls ``callbacks``, and writes into ``folder`` if it must."""
+        arguments: dict[str, Any] = {
+            "log_every_n_steps": STEPS_A_READING,
+            **{key: any(isinstance(c, kind) for c in callbacks) for key, kind in SWITCHES.items()},
+            **self.arguments,
+        }
+        # Under SLURM, Lightning would load any hpc_ckpt file that lies in the working directory.
+        nowhere = None if arguments["enable_checkpointing"] else os.devnull
+        arguments.setdefault("default_root_dir", folder or nowhere)
+        ours: dict[str, Any] = {
+            "accelerator": device.type,
+            "devices": [device.index or 0] if device.type == "cuda" else 1,
             # Left to detect SLURM, Lightning would requeue and load checkpoints of its own.
-            plugins=[LightningEnvironment()],
-            default_root_dir=os.devnull,
-            max_epochs=1,
-            callbacks=[signals, *callbacks],
-            logger=False,
-            enable_checkpointing=False,
-            enable_progress_bar=False,
-            enable_model_summary=False,
-        )
+            "plugins": [LightningEnvironment()],
+            "max_epochs": fits,
+            "callbacks": callbacks,
+            "logger": list(self.loggers),
+        }
         try:
-            trainer.fit(module.train(), datamodule=data)
-        except SystemExit as error:
-            # Lightning turns Ctrl-C into an exit, and leaves the key ignored.
-            if isinstance(error.__context__, KeyboardInterrupt):
-                signals.restore()
-                raise KeyboardInterrupt from None
-            raise
-    module.to(device)  # Lightning leaves it on the CPU.
+            with _quiet_lightning():
+                trainer = Trainer(**arguments | ours)
+        except (MisconfigurationException, TypeError, ValueError) as error:
+            raise InputError(f"trainer: {error}") from error
+        if folder and isinstance(self.arguments.get("profiler"), str):
+            trainer.profiler.dirpath, trainer.profiler.filename = folder, "profile"  # type: ignore[attr-defined]
+        return trainer
+
+
+def fit(trainer: Trainer, module: LightningModule, data: LightningDataModule) -> None:
+    signals = _KeepSignalHandlers()
+    trainer.callbacks.insert(0, signals)  # type: ignore[attr-defined]
+    try:
+        with _quiet_lightning():
+            trainer.fit(module, datamodule=data)
+    except MisconfigurationException as error:
+        raise InputError(str(error)) from error
+    except SystemExit as error:
+        # Lightning turns Ctrl-C into an exit, and leaves the key ignored.
+        if isinstance(error.__context__, KeyboardInterrupt):
+            signals.restore()
+            raise KeyboardInterrupt from None
+        raise
 
 
 class _KeepSignalHandlers(Callback):
@@ -67,13 +166,15 @@ class _KeepSignalHandlers(Callback):
 
 @contextmanager
 def _quiet_lightning() -> Iterator[None]:
-    loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
+    """Hush its banner and its advice. What a callback or a profiler says still shows."""
+    names = ("pytorch.utilities.rank_zero", "fabric.utilities.rank_zero", "pytorch.accelerators")
+    loggers = [logging.getLogger(f"lightning.{name}") for name in names]
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"lightning\.")
+            warnings.filterwarnings("ignore", module=r"lightning\.(?!pytorch\.callbacks)")
             yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):

@@ -9,9 +9,9 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from ssl_siamese.cli import build
-from ssl_siamese.cli.config import compose_config, resolved
-from ssl_siamese.cli.main import config_dir
+from ssl_siamese.cli.config import compose_config
+from ssl_siamese.config import build, config_dir
+from ssl_siamese.config.compose import resolved
 from ssl_siamese.data import Digits
 from ssl_siamese.runs.folder import exclusive
 
@@ -84,6 +84,21 @@ def test_the_split_is_the_same_for_any_network_and_labeler(cli, quick):
         ("device=gpu", "device must be one of auto, cpu"),
         ("mnist", "expected KEY=VALUE"),
         ("-m seed=0,1 hydra.run.dir=a", "hydra.sweep.dir"),
+        ("trainer.max_epochs=3", "trainer.max_epochs cannot be honoured"),
+        ("+trainer.devices=2", "trainer.devices=2 cannot be honoured"),
+        ("trainer.precision=64", "trainer.precision must be"),
+        ("trainer.precision=16-mixed device=cpu", "needs a GPU"),
+        ("trainer.clip=1", "trainer.clip is not an argument"),
+        ("loss.temperature=1", "loss needs a loss._target_"),
+        ("loss._target_=no.such.Loss", "no.such.Loss"),
+        ("callbacks.a._target_=builtins.dict", "is not a Callback"),
+        ("logger=tensorbord", "choose from csv, mlflow, wandb"),
+        ("recipe=fine_tune model=small", "model cannot be used with fine_tune"),
+        (
+            "callbacks.a._target_=lightning.pytorch.callbacks.EarlyStopping "
+            "callbacks.a.monitor=error/test",
+            "must not steer a run",
+        ),
         ("-m hydra/sweeper=optuna", "dataset.n_validation"),
     ],
 )
@@ -113,6 +128,10 @@ def test_a_folder_is_kept_for_its_own_run(cli, quick):
     assert status == 0 and "Already finished" in out
     assert "labeler was knn and is now llgc" in cli(*command, "labeler=llgc")[2]
     assert "training.margin was 0.3 and is now 1" in cli(*command, "training.margin=1")[2]
+    assert "model was paper and is now small_2d" in cli(*command, "model=small_2d")[2]
+    assert "trainer.gradient_clip_val was" in cli(*command, "trainer.gradient_clip_val=1")[2]
+    prior = "+pseudo_labels.class_prior={0:1,1:1,2:1,3:1,4:1,5:1,6:1,7:1,8:1,9:2}"
+    assert "pseudo_labels.class_prior.9 was None and is now 2" in cli(*command, prior)[2]
     with exclusive(Path("run")):
         assert "in use" in cli(*command)[2]
     assert files == {path: path.read_bytes() for path in files}
@@ -142,8 +161,9 @@ def test_two_launches_in_one_second_get_separate_folders():
     [f"{path.parent.name}={path.stem}" for path in sorted(config_dir().glob("*/[!_]*.yaml"))],
 )
 def test_every_config_builds(option):
-    settings = resolved(compose_config([option, "dataset.path=somewhere"]))
-    build.build(settings["dataset"])
+    place = "dataset.train._target_" if option == "dataset=torch" else "dataset.path"
+    settings = resolved(compose_config([option, f"{place}=somewhere"]))
+    build.build_source(settings["dataset"])
     recipe = build.build_recipe(settings)
     assert recipe.steps(0, 100, 1000) > 0
     assert recipe.network((3, 32, 32))(torch.rand(2, 3, 32, 32)).ndim == 2
@@ -181,6 +201,7 @@ def test_what_is_tuned_for_a_pair_holds_for_it_alone_and_yields_to_what_is_typed
     tuned = recipe("dataset=cifar10 recipe=strong training.last_fit=7 selector=threshold")
     assert tuned.network.target.endswith("ResNet9") and tuned.training.recalibrate
     assert tuned.training.last_fit == 7
+    assert recipe("dataset=cifar10 recipe=strong model=fast").network.target.endswith("FastNet")
     for other in map(recipe, ["dataset=cifar10 recipe=transfer", "dataset=svhn recipe=strong"]):
         assert not other.training.recalibrate and other.selector.first == 95
 
@@ -190,3 +211,40 @@ def test_help_imports_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "knn, llgc" in done.stdout
     assert "torch" not in done.stderr and "hydra" not in done.stderr
+
+
+def test_a_key_that_a_group_or_a_file_adds_is_a_change(cli, quick):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/a.yaml").write_text("# @package _global_\nbudget: 1")
+    command = ["train", *quick, "--config-dir", "mine", "experiment=a", "hydra.run.dir=run"]
+    assert cli(*command, "model=small")[0] == 0
+    assert "another config" in cli(*command, "model=small_2d")[2]
+    Path("mine/experiment/a.yaml").write_text("# @package _global_\ntrainer: {benchmark: true}")
+    assert "trainer.benchmark was None" in cli(*command, "model=small")[2]
+
+
+def test_an_option_that_extends_ours_inherits_its_defaults():
+    Path("mine/recipe").mkdir(parents=True)
+    Path("mine/recipe/longer.yaml").write_text("# @package _global_\ndefaults: [transfer]")
+    search = f"hydra.searchpath=[file://{Path('mine').absolute()}]"
+    ours, theirs = (compose_config([search, f"recipe={name}"]) for name in ("transfer", "longer"))
+    assert resolved(ours) == resolved(theirs)
+
+
+def test_a_key_that_nothing_reads_is_named_and_allowed(cli, quick):
+    more = ["+trainr.x=1", "+note=mine", "training.epochs=1", "augmentation.noise=1"]
+    status, out, _ = cli("train", *quick, *more, "hydra.run.dir=run")
+    assert status == 0 and out.count("Warning") == 4
+    assert "nothing reads trainr.x. Did you mean trainer?" in out
+    assert "nothing reads training.steps, since training.epochs is set" in out
+
+
+def test_the_report_names_cifars_classes_and_the_labels_stay_numbers(cli, quick):
+    data = Digits(n_train=100).load(0).train
+    x, y = data.inputs.numpy(), data.labels.numpy()
+    np.savez("data.npz", x_train=x, y_train=y, x_test=x, y_test=y)
+    more = ["dataset=cifar10", "dataset.path=data.npz", "dataset.n_labeled=20", "model=fast"]
+    assert cli("train", *quick, *more, "hydra.run.dir=run")[0] == 0
+    page = Path("run/report.html").read_text()
+    assert "<th>airplane</th>" in page and "<h3>truck " in page
+    assert {row["label"] for row in labels()} == set("0123456789")

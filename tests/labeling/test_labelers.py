@@ -7,7 +7,8 @@ from torch.nn.functional import normalize, one_hot
 
 from ssl_siamese import LLGC, NearestNeighbor
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling import Threshold, TopPercent, llgc, search
+from ssl_siamese.labeling import Threshold, TopPercent, graph, llgc, search
+from ssl_siamese.labeling.guesser import Guesser
 
 LABELERS = [
     NearestNeighbor(),
@@ -168,3 +169,15 @@ def test_llgc_warns_when_it_has_not_converged(monkeypatch):
     monkeypatch.setattr(llgc, "MAX_STEPS", 2)
     with pytest.warns(UserWarning, match="not converged"):
         LLGC()(*blobs()[:2])
+
+
+def test_a_guesser_builds_its_graph_once_and_answers_as_the_labeler_does(monkeypatch):
+    points, rows, searches = torch.randn(200, 4), torch.arange(200), []
+    rounds = [torch.where(rows < count, rows % 3, -1) for count in (6, 9, 30)]
+    expected = [LLGC()(points, labels).confidence[labels < 0] for labels in rounds]
+    search = graph.nearest_others
+    monkeypatch.setattr(graph, "nearest_others", lambda *a: searches.append(1) or search(*a))
+    guesser = Guesser(LLGC(), points)
+    for labels, confidence in zip(rounds, expected, strict=True):
+        assert torch.equal(guesser.pool(labels).confidence, confidence)
+    assert len(searches) == 1

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ssl_siamese.cli.config import compose_config, describe_job, resolved
+from ssl_siamese.cli.config import compose_config, describe_job
+from ssl_siamese.config.compose import resolved
 from ssl_siamese.data import Digits
 from ssl_siamese.reporting import tables
 from ssl_siamese.reporting.paper import paper_error
@@ -81,6 +82,12 @@ def test_a_run_from_before_a_key_was_added_stays_in_its_group():
     old.write_job(job)
     (group,) = Summary.of(Path("runs")).groups
     assert len(group.runs) == 2
+
+
+def test_runs_that_differ_by_a_group_or_a_mapping_are_kept_apart():
+    for name, typed in enumerate(["", "model=small_2d", "+pseudo_labels.class_prior={a:1,b:3}"]):
+        stored_run(str(name), f"dataset=mnist seed={name} {typed}", 3)
+    assert len(Summary.of(Path("runs")).groups) == 3
 
 
 def test_class_names_stay_text(cli, quick):

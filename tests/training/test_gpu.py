@@ -4,7 +4,7 @@ import torch
 from ssl_siamese import LLGC, NearestNeighbor
 from ssl_siamese.data import Augmentation
 from ssl_siamese.training import Training
-from ssl_siamese.training.loop import SelfTraining
+from ssl_siamese.training.pipeline import Pipeline
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 GPU = torch.device("cuda:0")
@@ -24,16 +24,16 @@ def test_a_replayed_graph_trains_as_plain_steps_do(corpus, recipe):
     losses = []
     for graphed in (False, True):
         method = recipe(training=Training(steps=5, cuda_graph=graphed), meta_iterations=1)
-        losses.append([e["loss"] for e in SelfTraining(corpus, method, 0, GPU).run().history])
+        losses.append([e["loss"] for e in Pipeline(corpus, method, 0, GPU).train().history])
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
 
 
 def test_a_step_never_waits_for_the_device(corpus, recipe):
-    training = SelfTraining(corpus, recipe(), 0, GPU)
-    images, labels = training.data.inputs[:40], torch.arange(40, device=GPU) % 4
+    module, data, _ = Pipeline(corpus, recipe(), 0, GPU).assemble()
+    images, labels = data.inputs[:40].to(GPU), torch.arange(40, device=GPU) % 4
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss, _ = training.objective(Augmentation(shift=0.1, cutout=0.2)(images), labels)
+        loss, _ = module.objective(Augmentation(shift=0.1, cutout=0.2)(images), labels)
         loss.backward()
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -1,10 +1,14 @@
 import os
 import signal
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
+from lightning.pytorch import Callback
+from lightning.pytorch.callbacks import EarlyStopping
+from pytorch_metric_learning.losses import ProxyAnchorLoss
 from torch import nn
 
 from ssl_siamese import LLGC
@@ -12,14 +16,15 @@ from ssl_siamese.data import Augmentation, Digits
 from ssl_siamese.errors import InputError, TrainingError
 from ssl_siamese.labeling import GrowingShare, Guess, NearestNeighbor, Threshold, TopPercent
 from ssl_siamese.training import PseudoLabels, Training
-from ssl_siamese.training.loop import SelfTraining
-from ssl_siamese.training.monitor import Observer
+from ssl_siamese.training.pipeline import Pipeline, Saving
+from ssl_siamese.training.trainer import TrainerOptions
 
 CPU = torch.device("cpu")
 
 
-def train(corpus, recipe, seed=100, observers=(), **options):
-    return SelfTraining(corpus, recipe, seed, CPU, **options).run(observers)
+def train(corpus, recipe, seed=100, callbacks=(), saving=None, **arguments):
+    options = TrainerOptions(arguments, callbacks=callbacks)
+    return Pipeline(corpus, recipe, seed, CPU, options).train(saving)
 
 
 def with_dropout(input_shape):
@@ -177,12 +182,12 @@ def test_a_wild_learning_rate_stops_before_pseudo_labeling(corpus, recipe, rate)
         train(corpus, recipe(labeler=labeler, training=Training(steps=25, learning_rate=rate)))
 
 
-class StopAt(Observer):
+class StopAt(Callback):
     def __init__(self, fit, step):
         self.moment = (fit, step)
 
-    def steps_taken(self, fit, step, statistics):
-        if (fit.number, step) == self.moment:
+    def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx):
+        if (trainer.current_epoch, module.data.fit.first_step + batch_idx + 1) == self.moment:
             os.kill(os.getpid(), signal.SIGINT)
 
 
@@ -197,10 +202,10 @@ def test_a_run_that_is_stopped_again_and_again_equals_an_unbroken_one(corpus, re
             steps=55, batch_size=20, schedule="cosine", softmax_weight=1, new_weights=new_weights
         ),
     )
-    saving = {"state_path": Path("state.pt"), "save_seconds": 0}
+    saving = {"saving": Saving(Path("state.pt"), 0)}
     for fit, step, saved_step in [(0, 50, 25), (1, 25, 0), (1, 55, 50), (2, 50, 25)]:
         with pytest.raises(KeyboardInterrupt):
-            train(corpus, random, observers=[StopAt(fit, step)], **saving)
+            train(corpus, random, callbacks=[StopAt(fit, step)], **saving)
         state = torch.load("state.pt", weights_only=True)
         assert (len(state["history"]), state["step"]) == (fit, saved_step)
     assert_same(train(corpus, random, **saving), train(corpus, random))
@@ -212,9 +217,89 @@ def test_lightning_takes_no_signal_and_ignores_slurm(corpus, recipe, monkeypatch
     Path("hpc_ckpt_1.ckpt").write_text("not ours")
     numbers, handlers = (signal.SIGTERM, signal.SIGUSR1), set()
 
-    class Watch(Observer):
-        def steps_taken(self, fit, step, statistics):
+    class Watch(Callback):
+        def on_train_batch_end(self, *_):
             handlers.add(tuple(map(signal.getsignal, numbers)))
 
-    train(corpus, recipe(), observers=[Watch()])
+    train(corpus, recipe(), callbacks=[Watch()])
     assert handlers == {tuple(map(signal.getsignal, numbers))}
+
+
+def test_a_losss_weights_an_optimizer_and_accumulated_gradients_continue_exactly(corpus, recipe):
+    own = recipe(
+        network=with_dropout,
+        loss=ProxyAnchorLoss(10, 8),
+        optimizer=partial(torch.optim.SGD, momentum=0.9),
+        training=Training(steps=55, batch_size=20),
+    )
+    arguments = {"accumulate_grad_batches": 2, "gradient_clip_val": 0.5}
+    saving = Saving(Path("state.pt"), 0)
+    with pytest.raises(KeyboardInterrupt):
+        train(corpus, own, callbacks=[StopAt(1, 53)], saving=saving, **arguments)
+    state = torch.load("state.pt", weights_only=True)
+    assert (state["step"], state["global_step"]) == (50, 28 + 25)
+    assert not torch.equal(state["weights"]["loss.proxies"], own.loss.proxies)
+    assert_same(train(corpus, own, saving=saving, **arguments), train(corpus, own, **arguments))
+
+
+def test_early_stopping_remembers_its_patience_and_the_outcome_is_of_the_last_fit(corpus, recipe):
+    def stopping():
+        return EarlyStopping("train/loss", min_delta=9, patience=2)
+
+    saving, longer = Saving(Path("state.pt"), 0), recipe(meta_iterations=9)
+    with pytest.raises(KeyboardInterrupt):
+        train(corpus, longer, callbacks=[stopping(), StopAt(2, 1)], saving=saving)
+    outcome = train(corpus, longer, callbacks=[stopping()], saving=saving)
+    assert "callback" in outcome.stop_reason
+    assert_same(outcome, train(corpus, recipe(meta_iterations=2, selector=TopPercent(20))))
+
+
+def test_weights_that_a_callback_puts_in_at_the_end_are_the_ones_measured(corpus, recipe):
+    class Scramble(Callback):
+        def on_train_end(self, trainer, module):
+            for weight in module.parameters():
+                weight.data.normal_()
+
+    outcome = train(corpus, recipe(), callbacks=[Scramble()])
+    torch.testing.assert_close(outcome.embeddings, outcome.classifier.embed(corpus.train.inputs))
+    guesses = torch.tensor(list(map(int, outcome.classifier.predict(corpus.test.inputs))))
+    error = 100 * (guesses != corpus.test.labels).float().mean()
+    assert outcome.history[-1]["test_error"] == pytest.approx(error)
+
+
+@pytest.mark.parametrize("name", ["Adagrad", "LBFGS", "RMSprop", "SGD"])
+def test_any_optimizer_trains(corpus, recipe, name):
+    used = []
+
+    class Watch(Callback):
+        def on_before_optimizer_step(self, trainer, module, optimizer):
+            used.append((type(optimizer).__name__, optimizer.param_groups[0]["lr"]))
+
+    optimizer = partial(getattr(torch.optim, name), lr=0.01)
+    train(corpus, recipe(network=with_dropout, optimizer=optimizer), callbacks=[Watch()])
+    assert set(used) == {(name, 0.01)}
+
+
+@pytest.mark.parametrize(
+    ("trainers", "ours", "expected"),
+    [("bf16-mixed", "float32", torch.bfloat16), ("32-true", "bfloat16", torch.float32)],
+)
+def test_the_trainers_precision_and_clipping_reach_the_step(
+    corpus, recipe, trainers, ours, expected
+):
+    types, norms = set(), []
+
+    def watched(input_shape):
+        network = with_dropout(input_shape)
+        network.register_forward_hook(
+            lambda m, _, out: types.add(out.dtype) if m.training else None
+        )
+        return network
+
+    class Watch(Callback):
+        def on_train_batch_end(self, trainer, module, *_):
+            norms.append(torch.cat([w.grad.flatten() for w in module.parameters()]).norm())
+
+    method = recipe(network=watched, training=Training(steps=3, precision=ours))
+    train(corpus, method, callbacks=[Watch()], precision=trainers, gradient_clip_val=0.01)
+    assert types == {expected} and max(norms) == pytest.approx(0.01, rel=1e-3)

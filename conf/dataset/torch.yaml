@@ -1,0 +1,9 @@
+# @package _global_
+defaults: [_common]
+
+dataset:
+  _target_: ssl_siamese.data.TorchDataset
+  train:
+    _target_: ???
+  test: {}
+  size: 32

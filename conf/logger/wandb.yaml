@@ -1,0 +1,3 @@
+_target_: lightning.pytorch.loggers.WandbLogger
+project: ssl-siamese
+offline: false

@@ -1,0 +1,3 @@
+_target_: ssl_siamese.models.TimmNet
+name: resnet18
+dimensions: 64

@@ -1,0 +1,83 @@
+"""Turn settings into the library's objects, whose constructors check them."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from hydra.utils import instantiate
+
+from ssl_siamese.data.source import Source
+from ssl_siamese.errors import InputError, require_integer, require_number
+from ssl_siamese.models.blueprint import Blueprint
+from ssl_siamese.training.recipe import Recipe
+from ssl_siamese.training.trainer import TrainerOptions
+
+
+class Plan(NamedTuple):
+    recipe: Recipe
+    source: Source
+    options: TrainerOptions
+    device: torch.device
+
+
+def build_plan(settings: dict[str, Any]) -> Plan:
+    """Check every setting of a job, without reading any data or opening a logger."""
+    require_integer("seed", settings["seed"], at_least=0)
+    require_integer("jobs_per_gpu", settings["jobs_per_gpu"])
+    require_number("save_seconds", settings["save_seconds"], at_least=0)
+    require_number("min_confidence", settings["min_confidence"], at_least=0, at_most=1)
+    build_part("logger", settings.get("logger"), _partial_=True)
+    callbacks = _section(settings, "callbacks").items()
+    options = TrainerOptions(
+        build(_section(settings, "trainer")),
+        callbacks=[build_part(f"callbacks.{name}", node) for name, node in callbacks if node],
+    )
+    source = build_source(settings["dataset"])
+    return Plan(build_recipe(settings), source, options, options.device(settings["device"]))
+
+
+def build(node: dict[str, Any], **more: Any) -> Any:
+    return instantiate(node, _convert_="all", **more)
+
+
+def build_part(key: str, node: Any, **more: Any) -> Any:
+    """Build a part that may be left out."""
+    if node and not (isinstance(node, dict) and node.get("_target_")):
+        raise InputError(f"{key} needs a {key}._target_, the import path of a class")
+    return build(node, **more) if node else None
+
+
+def build_source(node: dict[str, Any]) -> Source:
+    # A torch Dataset may read or download much when it is made, so that waits for the run.
+    later = {key: part for key, part in node.items() if key in ("train", "test") and part}
+    makers = {key: partial(build_part, f"dataset.{key}", part) for key, part in later.items()}
+    return build({key: node[key] for key in node if key not in later}, _partial_=True)(**makers)
+
+
+def build_recipe(settings: dict[str, Any]) -> Recipe:
+    arguments = dict(settings["model"])
+    with torch.random.fork_rng(devices=[]):  # A loss may have weights of its own.
+        torch.manual_seed(settings["seed"])
+        loss = build_part("loss", settings["loss"])
+    return Recipe(
+        network=Blueprint(arguments.pop("_target_"), arguments),
+        loss=loss,
+        optimizer=build_part("optimizer", settings["optimizer"], _partial_=True),
+        labeler=build(settings["labeler"]),
+        selector=build(settings["selector"]),
+        meta_iterations=settings["meta_iterations"],
+        training=build(settings["training"]),
+        pseudo_labels=build(settings["pseudo_labels"]),
+        augmentation=build(settings["augmentation"]),
+        classify_by=settings["classify_by"],
+        budget=settings["budget"],
+        backbone=None if settings["backbone"] is None else str(settings["backbone"]),
+        fine_tune=settings["fine_tune"],
+        folds=settings["folds"],
+    )
+
+
+def _section(settings: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(settings[key] or {}, dict):
+        raise InputError(f"{key} takes keys, as in {key}.NAME=VALUE, not {settings[key]!r}")
+    return settings[key] or {}

@@ -1,0 +1,122 @@
+"""Check, encode, train: the one pipeline of the command line and the estimator."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.encoding import Encoder, Pixels, encode_corpus
+from ssl_siamese.labeling.priors import class_proportions
+from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.training.cross_validation import cross_validate
+from ssl_siamese.training.datamodule import SplitDataModule
+from ssl_siamese.training.history import History
+from ssl_siamese.training.module import BATCH_KEYS, TripletModule
+from ssl_siamese.training.outcome import Outcome
+from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
+from ssl_siamese.training.recipe import Recipe
+from ssl_siamese.training.resuming import Resuming
+from ssl_siamese.training.trainer import TrainerOptions, fit
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Where a run keeps its state, and the longest that a fit trains without saving it."""
+
+    path: Path
+    seconds: float
+
+    def of_fold(self, fold: int) -> "Saving":
+        return replace(self, path=self.path.with_stem(f"{self.path.stem}-fold-{fold}"))
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A recipe on a corpus. Making one refuses bad labels, before a long pass over the images.
+
+    Attributes:
+        encoder: What made the corpus's inputs from its pictures, once ``encoded``.
+    """
+
+    corpus: Corpus
+    recipe: Recipe
+    seed: int
+    device: torch.device
+    options: TrainerOptions = field(default_factory=TrainerOptions)
+    encoder: Encoder | None = None
+
+    def __post_init__(self) -> None:
+        corpus, labels = self.corpus, self.corpus.train.labels
+        corpus.label_counts()
+        class_proportions(self.recipe.pseudo_labels.class_prior, corpus.classes, labels)
+
+    def encoded(
+        self, cache: Cache | None = None, advance: Callable[[int], None] = lambda count: None
+    ) -> "Pipeline":
+        """Return the pipeline with inputs that its network takes."""
+        recipe, kind = self.recipe, self.corpus.train.kind
+        encoder: Encoder
+        if recipe.backbone is not None and kind != "features":
+            encoder = backbone = Backbone(recipe.backbone, not recipe.fine_tune).to(self.device)
+            recipe = replace(recipe, network=backbone.new_network) if recipe.fine_tune else recipe
+        elif kind == "pictures":
+            encoder = Pixels(3, self.corpus.side, self.corpus.side)
+        else:
+            return self
+        corpus = encode_corpus(self.corpus, encoder, cache, advance)
+        return replace(self, corpus=corpus, recipe=recipe, encoder=encoder)
+
+    def train(self, saving: Saving | None = None) -> Outcome:
+        """Train to the end. The recipe's folds come first, and set the classifier's temperature."""
+
+        def train_fold(corpus: Corpus, fold: int) -> tuple[Tensor, Tensor]:
+            pipeline = replace(self, corpus=corpus, options=self.options.for_folds())
+            outcome = pipeline._self_train(saving and saving.of_fold(fold))
+            return outcome.transduction()[0], outcome.distances
+
+        held_out = cross_validate(self.corpus, self.recipe.folds, self.seed, train_fold)
+        outcome = self._self_train(saving)
+        classifier = replace(outcome.classifier, encoder=self.encoder)
+        if held_out is not None:
+            classifier.temperature = held_out.temperature(classifier.temperature)
+        return replace(outcome, classifier=classifier, held_out=held_out)
+
+    def assemble(self) -> tuple[TripletModule, SplitDataModule, PseudoLabelCallback]:
+        """Return the method's three parts, untrained."""
+        recipe, training = self.recipe, self.recipe.training
+        data = SplitDataModule(
+            self.corpus,
+            steps=recipe.steps,
+            batch_size=training.batch_size,
+            given_share=training.given_share,
+            augmentation=recipe.augmentation,
+            seed=self.seed,
+        )
+        settings = {key: value for key, value in vars(training).items() if key not in BATCH_KEYS}
+        settings["optimizer"] = recipe.optimizer or training.optimizer
+        if "precision" in self.options.arguments:  # Lightning then sees to it.
+            settings["precision"] = "float32"
+        module = TripletModule(recipe.network, copy.deepcopy(recipe.loss), **settings)
+        module.objective = module.new_objective(data, self.device)
+        labeling = PseudoLabelCallback(
+            recipe.labeler, recipe.selector, recipe.classify_by, **vars(recipe.pseudo_labels)
+        )
+        return module, data, labeling
+
+    def _self_train(self, saving: Saving | None) -> Outcome:
+        module, data, labeling = self.assemble()
+        history = History(self.corpus, labeling)
+        callbacks = [labeling, history, *self.options.callbacks]
+        resuming = saving and Resuming(saving.path, saving.seconds, history, self.options.callbacks)
+        callbacks += [resuming] if resuming else []
+
+        folder = saving.path.parent if saving else None
+        fits = self.recipe.meta_iterations + 1
+        fit(self.options.trainer(fits, self.device, callbacks, folder), module, data)
+        measured = replace(labeling.outcome, history=history.entries, confusion=history.confusion)
+        return replace(measured, seconds=resuming.seconds) if resuming else measured

@@ -1,0 +1,36 @@
+"""What the labeler sees of each image."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.labeling.patches import patch_features
+from ssl_siamese.labeling.whitening import half_whiten
+from ssl_siamese.training.datamodule import SplitDataModule
+from ssl_siamese.training.embeddings import Embeddings
+from ssl_siamese.training.settings import PseudoLabels
+
+
+class Points:
+    """An image's embedding or hidden features, with its patch features beside them if asked for."""
+
+    def __init__(self, data: SplitDataModule, settings: PseudoLabels) -> None:
+        if settings.patch_weight and data.kind == "features":
+            raise InputError("pseudo_labels.patch_weight needs images, not feature vectors")
+        self.data, self.settings = data, settings
+
+    def of(self, rows: Tensor, embeddings: Embeddings) -> Tensor:
+        if self.settings.features == "hidden":
+            hidden = embeddings.embedder.embed(self.data.inputs, rows, hidden=True)
+            points = half_whiten(hidden, self.settings.components)
+        else:
+            points = embeddings.of(rows)
+        if self.settings.patch_weight:
+            points = torch.cat([points, self.settings.patch_weight * self.patches[rows]], dim=1)
+        return points
+
+    @cached_property
+    def patches(self) -> Tensor:
+        return half_whiten(patch_features(self.data.inputs), self.settings.components)

@@ -1,0 +1,86 @@
+"""The keys under ``training`` and ``pseudo_labels``, and the one source of their defaults.
+
+The command line composes its config from these before it imports torch, so this file must not.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a fit trains. ``docs/configuration.md`` describes each setting."""
+
+    steps: int | None = 100
+    epochs: int | None = None
+    first_fit: float = 1
+    last_fit: float = 1
+    batch_size: int = 100
+    given_share: float | None = None
+    margin: float = 0.3
+    softmax_weight: float = 0
+    optimizer: str = "adam"
+    learning_rate: float = 1e-3
+    later_learning_rate: float | None = None
+    schedule: str = "constant"
+    weight_decay: float = 0
+    new_weights: bool = False
+    standardize: bool = False
+    unit_length: bool = True
+    mirror: bool = False
+    precision: str = "auto"
+    cuda_graph: bool = False
+    recalibrate: bool = False
+
+    def __post_init__(self) -> None:
+        if self.epochs is None:
+            require_integer("training.steps", self.steps)
+        else:
+            require_integer("training.epochs", self.epochs)
+        require_integer("training.batch_size", self.batch_size, at_least=4)
+        for name in ("first_fit", "last_fit", "learning_rate"):
+            require_number(f"training.{name}", getattr(self, name), above=0)
+        for name in ("margin", "softmax_weight", "weight_decay"):
+            require_number(f"training.{name}", getattr(self, name), at_least=0)
+        for name in (setting.name for setting in fields(self) if setting.type is bool):
+            require_choice(f"training.{name}", getattr(self, name), True, False)
+        if self.given_share is not None:
+            require_number("training.given_share", self.given_share, at_least=0, below=1)
+        if self.later_learning_rate is not None:
+            require_number("training.later_learning_rate", self.later_learning_rate, above=0)
+        require_choice("training.optimizer", self.optimizer, "adam", "muon")
+        require_choice("training.schedule", self.schedule, "constant", "cosine")
+        require_choice("training.precision", self.precision, "auto", "float32", "bfloat16")
+
+
+@dataclass(frozen=True)
+class PseudoLabels:
+    """What the labeler sees, and what becomes of its guesses. See ``docs/configuration.md``."""
+
+    references: str = "labeled"
+    max_references: int | None = None
+    relabel: bool = False
+    features: str = "embedding"
+    components: int | None = 48
+    patch_weight: float = 0
+    class_prior: str | Mapping[str, float] | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("pseudo_labels.references", self.references, "labeled", "given")
+        if self.max_references is not None:
+            require_integer("pseudo_labels.max_references", self.max_references)
+        require_choice("pseudo_labels.relabel", self.relabel, True, False)
+        require_choice("pseudo_labels.features", self.features, "embedding", "hidden")
+        if self.components is not None:
+            require_integer("pseudo_labels.components", self.components)
+        require_number("pseudo_labels.patch_weight", self.patch_weight, at_least=0)
+        if isinstance(self.class_prior, Mapping):
+            for name, share in self.class_prior.items():
+                require_number(f"pseudo_labels.class_prior of {name}", share, above=0)
+        elif self.class_prior not in (None, "equal", "given"):
+            raise InputError(
+                "pseudo_labels.class_prior must be null, equal, given, or shares such as "
+                f"{{cat:3,dog:1}}, not {self.class_prior!r}"
+            )
