@@ -67,6 +67,7 @@ def test_lightnings_parts_a_loss_and_an_optimizer():
     assert (np.diff(table["step"]) >= 0).all() and 5 in table["step"]
     assert np.nanmax(table["trainmeta_iteration"]) == 2 and rates.lrs["lr-NAdam"]
     assert "SupConLoss" in Path(logger.log_dir, "hparams.yaml").read_text()
+    assert pickle.loads(pickle.dumps(model)).callbacks[0].lrs == rates.lrs
     with pytest.raises(ValueError, match=r"trainer\.max_steps cannot"):
         model.set_params(trainer={"max_steps": 1}).fit(IMAGES, LABELS)
 

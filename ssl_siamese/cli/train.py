@@ -28,6 +28,7 @@ from ssl_siamese.sweeps.naming import override_key
 def run(options: Namespace) -> int:
     may_sweep = options.multirun or OPTIONAL_GROUPS & set(map(override_key, options.overrides))
     overrides = [as_override(argument, bool(may_sweep)) for argument in options.overrides]
+    overrides = [text for text in overrides if text != "logger=null"]  # Hydra takes no null there.
     if options.config_dir:
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{options.config_dir.resolve()}')}]")
     sweep = Sweep.of(overrides)

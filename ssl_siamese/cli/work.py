@@ -45,7 +45,7 @@ def carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], parallel: b
     keep_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(logging_to_file(folder.log))
-        for warning in unread(settings, job.typed, corpus.train.kind):
+        for warning in unread(settings, job.chosen, corpus.train.kind, device.type == "cuda"):
             log.warning(warning)
         if settings.get("logger"):
             logger = stack.enter_context(resumable_logger(settings["logger"], folder, job))

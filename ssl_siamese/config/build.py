@@ -51,7 +51,10 @@ def build_source(node: dict[str, Any]) -> Source:
     # A torch Dataset may read or download much when it is made, so that waits for the run.
     later = {key: part for key, part in node.items() if key in ("train", "test") and part}
     makers = {key: partial(build_part, f"dataset.{key}", part) for key, part in later.items()}
-    return build({key: node[key] for key in node if key not in later}, _partial_=True)(**makers)
+    try:
+        return build({key: node[key] for key in node if key not in later}, _partial_=True)(**makers)
+    except TypeError as error:
+        raise InputError(f"dataset: {error}") from error
 
 
 def build_recipe(settings: dict[str, Any]) -> Recipe:

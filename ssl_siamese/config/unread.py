@@ -9,17 +9,26 @@ from ssl_siamese.config.identity import flatten, is_under
 from ssl_siamese.errors import InputError
 
 FOR_IMAGES = ("rotate", "zoom", "shear", "shift", "flip", "contrast", "cutout", "fill")
+BETWEEN_FITS = [
+    "labeler",
+    "selector",
+    "training.last_fit",
+    "training.later_learning_rate",
+    "training.new_weights",
+]
 
 
-def unread(settings: dict[str, Any], typed: Collection[str], kind: str) -> Iterator[str]:
-    """Yield a warning for each. ``kind`` is that of the data as it was read."""
+def unread(
+    settings: dict[str, Any], chosen: Collection[str], kind: str, on_cuda: bool
+) -> Iterator[str]:
+    """Yield a warning for each. The user has set the keys ``chosen``, for data of this ``kind``."""
     known = [*shipped_settings({}), "logger"]
     for key in flatten({key: settings[key] for key in settings if key not in known}):
         close = difflib.get_close_matches(key.partition(".")[0], known, n=1, cutoff=0.8)
         hint = f"Did you mean {close[0]}?" if close else "It only tags the run."
         yield f"Warning: nothing reads {key}. {hint}"
-    for reason, keys in _set_aside(settings, kind).items():
-        for key in typed:
+    for reason, keys in _set_aside(settings, kind, on_cuda).items():
+        for key in chosen:
             if is_under(key, *keys):
                 yield f"Warning: nothing reads {key}, since {reason}."
 
@@ -32,7 +41,7 @@ def require_network_is_used(settings: dict[str, Any], typed: Collection[str]) ->
         raise InputError("model cannot be used with fine_tune, which trains the backbone itself")
 
 
-def _set_aside(settings: dict[str, Any], kind: str) -> dict[str, list[str]]:
+def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, list[str]]:
     """Return the keys that other settings, or the data, leave without effect, by the reason."""
     flat = flatten(settings)
     features = kind == "features" or bool(flat["backbone"] and not flat["fine_tune"])
@@ -45,6 +54,12 @@ def _set_aside(settings: dict[str, Any], kind: str) -> dict[str, list[str]]:
         "optimizer.lr is set": ("optimizer.lr" in flat, ["training.learning_rate"]),
         "the optimizer has its own": ("optimizer.weight_decay" in flat, ["training.weight_decay"]),
         "trainer.precision is set": ("trainer.precision" in flat, ["training.precision"]),
+        "nothing is clipped": (
+            not flat.get("trainer.gradient_clip_val"),
+            ["trainer.gradient_clip_algorithm"],
+        ),
+        "the device is not CUDA's": (not on_cuda, ["training.cuda_graph"]),
+        "there is only one fit": (flat["meta_iterations"] == 0, BETWEEN_FITS),
         "training.epochs is set": (flat["training.epochs"], ["training.steps"]),
         "fine_tune trains the backbone": (flat["fine_tune"] and not features, ["model"]),
         "the network's inputs are feature vectors": (features, for_images),

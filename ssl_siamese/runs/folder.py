@@ -44,6 +44,13 @@ class Job:
         settings = identifying(completed(self.settings, self.choices))
         return {key: value for key, value in settings.items() if value is not None}
 
+    @property
+    def chosen(self) -> list[str]:
+        """The keys that the user has set, on the command line or in a config file."""
+        defaults = completed({}, self.choices)
+        changed = [key for key, value in self.settings.items() if value != defaults.get(key)]
+        return list(dict.fromkeys(self.typed + changed))
+
     def value(self, key: str) -> Any:
         if f"{key}._target_" in self.typed:  # The group's option no longer names what ran.
             return self.settings.get(f"{key}._target_")

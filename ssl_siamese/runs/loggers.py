@@ -19,13 +19,15 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.storage import read_json, write_json
 
+# With these the same, it is the same logger.
+PLACE = ("_target_", "save_dir", "name", "version", "tracking_uri", "project")
 EXTRAS = {MLFlowLogger: "mlflow", WandbLogger: "wandb"}
 
 
 @contextmanager
 def resumable_logger(node: dict[str, Any], folder: RunFolder, job: Job) -> Iterator[Logger]:
     """Open the logger that ``node`` describes, on the run of an earlier attempt, if any."""
-    record: dict[str, Any] = {"logger": node, "job": job.identity}
+    record: dict[str, Any] = {"logger": [node.get(key) for key in PLACE], "job": job.identity}
     record |= {"version": None, "step": -1, "names": []}
     earlier = read_json(folder.logger) if folder.logger.exists() else {}
     if all(earlier.get(key) == record[key] for key in ("logger", "job")):

@@ -57,9 +57,14 @@ class TripletModule(LightningModule):
         self.settings = Training(**settings, **named)
         if self.settings.new_weights and isinstance(network, nn.Module):
             raise InputError("new_weights needs a function that returns a new network")
+        if loss is not None and "margin" in settings:
+            raise InputError("margin is the default loss's: give your own loss its own")
         self.make_optimizer = None if isinstance(optimizer, str) else optimizer
         # In a tuple, so that the objective alone registers their weights.
         self.parts = network, BatchAllTripletLoss(self.settings.margin) if loss is None else loss
+        own = {"loss": repr(self.parts[1]), "optimizer": str(optimizer)}
+        shown = {k: v for k, v in vars(self.settings).items() if k not in BATCH_KEYS}
+        self.save_hyperparameters(shown | own)
         self.statistics: dict[str, float] = {}
         self.unread: list[Tensor] = []
         self.replay: Callable[..., Any] | None = None
@@ -84,6 +89,8 @@ class TripletModule(LightningModule):
         (network, loss), settings, shape = self.parts, self.settings, data.inputs.shape[1:]
         network = network if isinstance(network, nn.Module) else network(shape)
         embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
+        if getattr(self.make_optimizer, "func", self.make_optimizer) is torch.optim.LBFGS:
+            embedder.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         if settings.standardize or data.kind == "features":
             embedder.standardize_for(data.inputs)
         embedder.to(device).mixed_precision = uses_bfloat16(settings.precision, device)
@@ -96,7 +103,7 @@ class TripletModule(LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = self._new_optimizer()
-        self.peak_rate = optimizer.param_groups[0]["lr"]
+        self.peak_rates = [group["lr"] for group in optimizer.param_groups]
         return optimizer
 
     def on_train_start(self) -> None:
@@ -113,6 +120,8 @@ class TripletModule(LightningModule):
         torch.manual_seed(fit.seed)
 
     def training_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> dict[str, Tensor]:
+        if self.trainer.loggers:  # Lightning's own axis would be one behind the steps taken.
+            self.log("step", self.trainer.global_step + 1.0)
         if self.replay is None and self.settings.cuda_graph and self.device.type == "cuda":
             self.replay = self.objective.captured(batch)
         loss, statistics = (self.replay or self.objective)(*batch)
@@ -131,7 +140,7 @@ class TripletModule(LightningModule):
         if step % STEPS_A_READING == 0 or last:
             self.unread.clear()
         if self.has_logged:
-            self.log_metrics({f"train/{name}": value for name, value in self.statistics.items()})
+            self.log_dict({f"train/{name}": value for name, value in self.statistics.items()})
         if last and self.settings.recalibrate:
             self._recalibrate()
         self._set_rate(fit, step)
@@ -142,9 +151,10 @@ class TripletModule(LightningModule):
         self._set_rate(self.data.plan(self.data.fit.number + 1), 0)
 
     def log_metrics(self, metrics: Mapping[str, float | None]) -> None:
-        """Log those that have a value, at the number of steps taken so far."""
+        """When a fit has ended, log those that have a value."""
         known = {name: float(value) for name, value in metrics.items() if value is not None}
-        self.log_dict(known | {"step": float(self.trainer.global_step)}, batch_size=1)
+        axis = {"step": float(self.trainer.global_step)} if self.trainer.loggers else {}
+        self.log_dict(known | axis, batch_size=1)
 
     def _new_optimizer(self) -> torch.optim.Optimizer:
         # Lightning's mixed precision refuses to clip the gradients of a fused optimizer.
@@ -154,8 +164,9 @@ class TripletModule(LightningModule):
     def _set_rate(self, fit: Fit, step: int) -> None:
         """Set it ahead of the step, where callbacks look for it. One may bring its own schedule."""
         if not self.trainer.lr_scheduler_configs:
-            for group in self.trainer.optimizers[0].param_groups:
-                group["lr"] = learning_rate(self.peak_rate, self.settings, fit, step)
+            groups = self.trainer.optimizers[0].param_groups
+            for group, peak in zip(groups, self.peak_rates, strict=False):
+                group["lr"] = learning_rate(peak, self.settings, fit, step)
 
     def _read_statistics(self, fit: Fit) -> None:
         means = torch.stack(self.unread).mean(dim=0).tolist()

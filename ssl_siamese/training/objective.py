@@ -31,7 +31,7 @@ class Objective(nn.Module):
         embeddings = self._try_network(inputs)
         self.logits = nn.Linear(embeddings.shape[1], n_classes) if softmax_weight else None
         self.to(embeddings.device)
-        self._try_loss(embeddings.repeat(2, 1))
+        self._try_loss(embeddings.repeat(2, 1), n_classes)
 
     def forward(self, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Return the loss, and the values of ``STATISTICS``."""
@@ -64,15 +64,15 @@ class Objective(nn.Module):
                 f"{list(inputs.shape[1:])}: {cause}"
             ) from error
 
-    def _try_loss(self, embeddings: Tensor) -> None:
-        labels = torch.arange(4, device=embeddings.device) % 2
+    def _try_loss(self, embeddings: Tensor, n_classes: int) -> None:
+        labels = torch.arange(4, device=embeddings.device) % 2 * (n_classes - 1)
         try:
             # A copy, since a loss may remember what it has seen.
             shape = copy.deepcopy(self.loss)(embeddings, labels).shape
-        except (RuntimeError, TypeError, ValueError, AttributeError) as error:
+        except (RuntimeError, TypeError, ValueError, AttributeError, IndexError) as error:
             raise InputError(
                 f"the loss cannot be called as loss(embeddings, labels), with embeddings of "
-                f"{embeddings.shape[1]} dimensions: {error}"
+                f"{embeddings.shape[1]} dimensions and {n_classes} classes: {error}"
             ) from error
         if shape:
             raise InputError(f"the loss must return one number, not shape {list(shape)}")

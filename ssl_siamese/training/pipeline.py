@@ -101,6 +101,8 @@ class Pipeline:
         settings["optimizer"] = recipe.optimizer or training.optimizer
         if "precision" in self.options.arguments:  # Lightning then sees to it.
             settings["precision"] = "float32"
+        if recipe.loss is not None:
+            del settings["margin"]
         module = TripletModule(recipe.network, copy.deepcopy(recipe.loss), **settings)
         module.objective = module.new_objective(data, self.device)
         labeling = PseudoLabelCallback(

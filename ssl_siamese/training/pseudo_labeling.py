@@ -54,6 +54,7 @@ class PseudoLabelCallback(Callback):
             raise InputError("PseudoLabelCallback needs a TripletModule, and max_epochs of fits")
         self.module, self.data = pl_module, pl_module.data
         self.meta_iterations = (trainer.max_epochs or 0) - 1
+        self.stop_reason: str | None = None
         self.points = Points(self.data, self.settings)
         given = self.data.split.labels[self.data.split.given]
         self.proportions = class_proportions(self.settings.class_prior, self.data.classes, given)
@@ -108,7 +109,10 @@ class PseudoLabelCallback(Callback):
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         pl_module.to(trainer.strategy.root_device)  # Lightning leaves it on the CPU.
-        if self.embeddings.stale:  # A callback has put other weights in, such as their average.
+        if not hasattr(self, "embeddings"):  # It began from the checkpoint of a finished run.
+            self.split = self.data.split
+        # A callback may have put other weights in, such as their average.
+        if not hasattr(self, "embeddings") or self.embeddings.stale:
             self.embeddings = Embeddings(self.module.embedder, self.data.inputs)
         self.stop_reason = self.stop_reason or STOPPED_FROM_OUTSIDE
         self.classifier = self.current_classifier()

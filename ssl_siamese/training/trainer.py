@@ -15,11 +15,18 @@ from typing import Any
 import torch
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
-from lightning.pytorch.callbacks import Checkpoint, ModelSummary, ProgressBar
+from lightning.pytorch.callbacks import (
+    BatchSizeFinder,
+    Checkpoint,
+    LearningRateFinder,
+    ModelSummary,
+    ProgressBar,
+    StochasticWeightAveraging,
+)
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
-from ssl_siamese.errors import InputError, require_choice
+from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.training.history import FOR_EYES_ONLY
 from ssl_siamese.training.module import STEPS_A_READING
@@ -45,6 +52,7 @@ REFUSED = {
 ONE_DEVICE = {"devices": (1, "1", "auto"), "num_nodes": (1,), "strategy": ("auto",)}
 # A model's weights are float32.
 PRECISIONS = ("32-true", "bf16-mixed", "16-mixed", "32", "bf16", "16")
+OWN_THE_LOOP = (StochasticWeightAveraging, LearningRateFinder, BatchSizeFinder)
 # Lightning refuses these callbacks unless their switch is on.
 SWITCHES = {
     "enable_checkpointing": Checkpoint,
@@ -70,11 +78,20 @@ class TrainerOptions:
             if value not in ONE_DEVICE.get(key, [value]):
                 raise InputError(f"trainer.{key}={value} cannot be honoured: a run uses one device")
         require_choice("trainer.precision", str(self.arguments.get("precision", 32)), *PRECISIONS)
+        for key, least in {"accumulate_grad_batches": 1, "log_every_n_steps": 0}.items():
+            require_integer(f"trainer.{key}", self.arguments.get(key, 1), least)
+        if (clip := self.arguments.get("gradient_clip_val")) is not None:
+            require_number("trainer.gradient_clip_val", clip, at_least=0)
         for kind, items in {Logger: self.loggers, Callback: self.callbacks}.items():
             for item in items:
                 if not isinstance(item, kind):
                     raise InputError(f"{item!r} is not a {kind.__name__} of lightning.pytorch")
         for callback in self.callbacks:
+            if isinstance(callback, OWN_THE_LOOP):
+                raise InputError(
+                    f"{type(callback).__name__} would take over the fits' lengths or rates. "
+                    "To average weights, use WeightAveraging"
+                )
             if (metric := getattr(callback, "monitor", None)) in FOR_EYES_ONLY:
                 raise InputError(
                     f"{type(callback).__name__} monitors {metric}, which must not steer a run: "
@@ -108,7 +125,8 @@ class TrainerOptions:
             **self.arguments,
         }
         # Under SLURM, Lightning would load any hpc_ckpt file that lies in the working directory.
-        nowhere = None if arguments["enable_checkpointing"] else os.devnull
+        writes = arguments["enable_checkpointing"] or arguments.get("profiler")
+        nowhere = None if writes else os.devnull
         arguments.setdefault("default_root_dir", folder or nowhere)
         ours: dict[str, Any] = {
             "accelerator": device.type,
@@ -116,6 +134,7 @@ class TrainerOptions:
             # Left to detect SLURM, Lightning would requeue and load checkpoints of its own.
             "plugins": [LightningEnvironment()],
             "max_epochs": fits,
+            "enable_autolog_hparams": False,  # The caller logs the whole run's.
             "callbacks": callbacks,
             "logger": list(self.loggers),
         }
@@ -137,12 +156,20 @@ def fit(trainer: Trainer, module: LightningModule, data: LightningDataModule) ->
             trainer.fit(module, datamodule=data)
     except MisconfigurationException as error:
         raise InputError(str(error)) from error
+    except RuntimeError as error:
+        if str(error).startswith("Early stopping conditioned on"):
+            raise InputError(str(error)) from error
+        raise
     except SystemExit as error:
         # Lightning turns Ctrl-C into an exit, and leaves the key ignored.
         if isinstance(error.__context__, KeyboardInterrupt):
             signals.restore()
             raise KeyboardInterrupt from None
         raise
+    finally:
+        for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            for name in ("log", "log_dict"):  # These would tie a user's callback to the whole run.
+                vars(callback).pop(name, None)
 
 
 class _KeepSignalHandlers(Callback):

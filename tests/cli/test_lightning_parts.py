@@ -105,9 +105,11 @@ def test_a_users_own_logger_writes_inside_the_runs_folder(stopped_and_continued)
 
 def test_a_profiler_and_checkpoints_write_into_the_runs_folder(cli, quick):
     more = ["trainer.profiler=simple", f"callbacks.keep._target_={CALLBACKS}.ModelCheckpoint"]
+    more += ["callbacks.keep.every_n_train_steps=6", "callbacks.keep.save_top_k=-1"]
     assert cli("train", *quick, *more, "hydra.run.dir=run")[0] == 0
     assert "training_step" in Path("run/fit-profile.txt").read_text()
-    assert [path.name for path in Path("run/checkpoints").iterdir()] == ["epoch=2-step=20.ckpt"]
+    kept = {path.stem for path in Path("run/checkpoints").iterdir()}
+    assert kept == {"epoch=1-step=6", "epoch=2-step=12", "epoch=2-step=18"}
 
 
 def test_a_sweep_over_losses_gives_a_row_for_each(cli, quick):

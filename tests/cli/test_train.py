@@ -75,6 +75,8 @@ def test_the_split_is_the_same_for_any_network_and_labeler(cli, quick):
         ("labeler.sigma=2", "no setting 'labeler.sigma' with labeler=knn"),
         ("training.step=2", "did you mean training.steps?"),
         ("+training.speed=2", "speed"),
+        ("+dataset.foo=2", "foo"),
+        ("trainer.accumulate_grad_batches=0", "trainer.accumulate_grad_batches must be"),
         ("+model.depth=2", "depth"),
         ("seed=0,1", "add -m"),
         ("seed=-1", "seed must be"),

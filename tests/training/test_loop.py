@@ -276,7 +276,7 @@ def test_any_optimizer_trains(corpus, recipe, name):
             used.append((type(optimizer).__name__, optimizer.param_groups[0]["lr"]))
 
     optimizer = partial(getattr(torch.optim, name), lr=0.01)
-    train(corpus, recipe(network=with_dropout, optimizer=optimizer), callbacks=[Watch()])
+    train(corpus, recipe(optimizer=optimizer), callbacks=[Watch()])
     assert set(used) == {(name, 0.01)}
 
 

@@ -24,6 +24,7 @@ def test_lightnings_own_checkpoint_continues_the_loop(corpus):
     assert trainer.callback_metrics["pseudo_labels/n_labeled"] == 77
     continued, _ = fit(corpus, "kept/epoch=1.ckpt")
     assert continued.labels == unbroken.labels
+    assert fit(corpus, "kept/epoch=3.ckpt")[0].labels == unbroken.labels
     assert torch.equal(continued.confidence, unbroken.confidence)
 
 
