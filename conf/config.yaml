@@ -26,6 +26,7 @@ classify_by: nearest
 budget: 1
 backbone: null
 fine_tune: false
+tiles: true
 folds: 0
 min_confidence: 0
 

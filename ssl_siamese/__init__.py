@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ssl_siamese.estimator import SiameseClassifier
-    from ssl_siamese.labeling import LLGC, NearestNeighbor
+    from ssl_siamese.labeling import LLGC, NearestNeighbor, Spread
     from ssl_siamese.models import BatchAllTripletLoss, load_model
     from ssl_siamese.training.datamodule import SplitDataModule
     from ssl_siamese.training.module import TripletModule
@@ -18,6 +18,7 @@ __all__ = [
     "PseudoLabelCallback",
     "SiameseClassifier",
     "SplitDataModule",
+    "Spread",
     "TripletModule",
     "load_model",
 ]
@@ -29,6 +30,7 @@ _HOMES = {
     "PseudoLabelCallback": "training.pseudo_labeling",
     "SiameseClassifier": "estimator",
     "SplitDataModule": "training.datamodule",
+    "Spread": "labeling",
     "TripletModule": "training.module",
     "load_model": "models",
 }

@@ -23,7 +23,7 @@ from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.config.identity import flatten, identifying
 from ssl_siamese.data.in_memory import as_corpus
 from ssl_siamese.errors import InputError, require_choice, require_integer
-from ssl_siamese.labeling import Labeler
+from ssl_siamese.labeling import Labeler, Spread
 from ssl_siamese.training.pipeline import Pipeline
 from ssl_siamese.training.recipe import Loss, NewOptimizer, Recipe
 from ssl_siamese.training.trainer import TrainerOptions
@@ -121,7 +121,7 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.model_ = outcome.classifier
         guesses, confidence = outcome.transduction()
         self.transduction_, self.confidence_ = self.classes_[guesses.numpy()], confidence.numpy()
-        self.cross_validation_ = outcome.held_out and outcome.held_out.estimate()
+        self.cross_validation_ = outcome.estimate()
         return self
 
     def predict(self, X: ArrayLike | Dataset) -> np.ndarray:
@@ -129,26 +129,30 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return self.classes_[best]
 
     def predict_proba(self, X: ArrayLike | Dataset) -> np.ndarray:
-        embeddings = self._embed(X)
-        return self.model_.probabilities(self.model_.distances(embeddings).cpu().double()).numpy()
+        """An image that fits no class gets about the same probability for each."""
+        inputs = self._inputs(X)
+        return self.model_.classify(inputs)[1].numpy()
 
     def transform(self, X: ArrayLike | Dataset) -> np.ndarray:
         """Return the embeddings."""
-        return self._embed(X).cpu().numpy()
+        inputs = self._inputs(X)
+        return self.model_.embedder.embed(inputs, exact=True).cpu().numpy()
 
-    def _embed(self, X: ArrayLike | Dataset) -> Tensor:
+    def _inputs(self, X: ArrayLike | Dataset) -> Tensor:
         check_is_fitted(self, "model_")
         if not isinstance(X, Dataset):
             X = validate_data(self, X, allow_nd=True, reset=False)
-        return self.model_.embed(X)
+        return self.model_.inputs(X)
 
     def _settings(self, kind: str) -> dict[str, Any]:
         """Return what the command line would compose for the same arguments."""
         require_choice("recipe", self.recipe, "auto", *options_of("recipe"))
         on_features = kind == "features" or self.backbone is not None
         name = self.recipe if self.recipe != "auto" else "transfer" if on_features else "strong"
-        model = {"model": "linear"} if on_features else {}
-        settings = shipped_settings({"dataset": "arrays", "recipe": name} | model)
+        choices = {"model": "linear"} if on_features else {}
+        if self.labeler is not None:  # Some defaults go with the labeler.
+            choices["labeler"] = "spread" if isinstance(self.labeler, Spread) else "llgc"
+        settings = shipped_settings({"dataset": "arrays", "recipe": name} | choices)
         keys = ("seed", "backbone", "meta_iterations", "budget", "folds")
         return settings | {key: vars(self)[key] for key in keys if vars(self)[key] is not None}
 

@@ -4,7 +4,6 @@ from collections.abc import Container
 from statistics import mean
 
 from benchmarks.accuracy import TABLE
-from benchmarks.pages import transfer
 from benchmarks.pages.cells import Table, spread
 from benchmarks.rows import ABLATIONS, FULL_READINGS, HARDER, MNIST_ABLATIONS, READINGS, ROWS
 from benchmarks.tables import read_rows
@@ -38,12 +37,10 @@ def runs(row: str, seeds: Container[int] = PUBLISHED_SEEDS) -> list[dict[str, st
 
 
 def headline() -> Table:
-    yield ["Data, labels", "The paper's best", "`standard`, LLGC", "`strong`", "`transfer`"]
+    yield ["Data, labels", "The paper's best", "`standard`, LLGC", "`strong`"]
     for dataset in ("mnist", "fashion_mnist", "cifar10"):
         ours = [_error(f"{dataset}/llgc"), _strong_error(dataset)]
-        yield [_setting(dataset), _papers_best(dataset), *ours, ""]
-    equal, unknown = (spread(transfer.values("40_labels", f"{p}_prior")) for p in ("equal", "no"))
-    yield ["5,000 images of CIFAR-10, 40", "", "", "", f"{unknown} ‡, or {equal} †‡"]
+        yield [_setting(dataset), _papers_best(dataset), *ours]
 
 
 def study() -> Table:

@@ -2,7 +2,8 @@
 # The same loop, from scratch, with whatever lowers the error.
 defaults:
   - override /model: "${per:{cifar10: resnet9, else: fast}}"
-  - override /labeler: llgc
+  # LLGC fails where one class fills the pool, as it may in a user's own data.
+  - override /labeler: "${per:{folder|arrays|torch: spread, else: llgc}}"
   - override /selector: growing
   - override /augmentation: auto
 
@@ -26,6 +27,7 @@ pseudo_labels:
   max_references: 5000
   relabel: true
   features: hidden
+  components: "${per:{spread: null, else: 48}}"
   patch_weight: "${per:{mnist|fashion_mnist: 1, else: 0}}"
   class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"
 

@@ -2,7 +2,7 @@
 # The same loop on a pretrained backbone's frozen features, with a linear head.
 defaults:
   - override /model: linear
-  - override /labeler: llgc
+  - override /labeler: spread
   - override /selector: growing
   - override /augmentation: auto
 

@@ -3,21 +3,27 @@
 import difflib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
+from hydra.core.utils import setup_globals
 from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 from platformdirs import user_cache_dir
 
 from ssl_siamese.config import config_dir
-from ssl_siamese.config.compose import compose
+from ssl_siamese.config.compose import compose, resolved
 from ssl_siamese.config.identity import flatten
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job
+from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.sweeps.naming import job_name, override_key
 from ssl_siamese.sweeps.workers import parallel_jobs
 
+# The value that version 1 took where none was typed, and today's.
+FORMER_DEFAULTS = {"labeler": ("llgc", "spread"), "tiles": (False, True)}
+
 # On import, because a launcher's workers import this module but do not run the command line.
+setup_globals()  # Hydra's own resolvers, such as `now`.
 for name, resolver in {
     "cache_dir": lambda: user_cache_dir("ssl-siamese", appauthor=False),
     "job_name": job_name,
@@ -47,6 +53,26 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> str:
     if close := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
         return f"{message}: did you mean {close[0]}?"
     return f"{message}: it has {', '.join(siblings) or 'none'}" if choice else message
+
+
+def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[dict[str, Any], Job]:
+    """Return the settings and the job. A run that has begun keeps defaults that changed since."""
+    settings = resolved(config)
+    job = describe_job(settings, hydra_config)
+    if not (folder.job.exists() and folder.has_progress):
+        return settings, job
+    stored = folder.read_job()
+    kept = [
+        f"{key}={old}"
+        for key, (old, new) in FORMER_DEFAULTS.items()
+        if (stored.value(key), job.value(key)) == (old, new) and key not in stored.typed + job.typed
+    ]
+    if not kept:
+        return settings, job
+    typed = hydra_config.overrides
+    search = [text for text in typed.hydra if override_key(text) == "hydra.searchpath"]
+    config = compose_config([*OmegaConf.to_container(typed.task), *search, *kept])  # type: ignore[misc]
+    return resolved(config), replace(describe_job(resolved(config), config.hydra), typed=job.typed)
 
 
 def describe_job(settings: dict[str, Any], hydra_config: Any) -> Job:

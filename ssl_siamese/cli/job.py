@@ -10,10 +10,9 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from ssl_siamese.cli.config import describe_job
+from ssl_siamese.cli.config import job_in
 from ssl_siamese.cli.messages import cause_of, expected_cause
 from ssl_siamese.cli.terminal import logging_to_terminal
-from ssl_siamese.config.compose import resolved
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder, exclusive, read_versioned
 from ssl_siamese.sweeps.workers import exit_with_parent
@@ -29,8 +28,7 @@ def run_job(config: DictConfig) -> float | None:
     parallel = in_sweep and "joblib" in hydra.launcher._target_
     if parallel and multiprocessing.current_process().name != "MainProcess":
         exit_with_parent(os.getppid())
-    settings = resolved(config)
-    job = describe_job(settings, hydra)
+    settings, job = job_in(folder, config, hydra)
 
     prefix = f"[{folder.path.name}] " if in_sweep else ""
     with logging_to_terminal(prefix), exclusive(folder.path):

@@ -31,19 +31,19 @@ def run(options: Namespace) -> int:
     files = _files(options.paths)
     _require_safe_outputs(options)
     classifier = load_model(options.model, pick_device(options.device))
-    ids, embeddings = _embed(classifier, files)
+    ids, embeddings, probabilities = _classify(classifier, files)
 
-    confidence, labels = classifier.probabilities(classifier.distances(embeddings)).max(dim=1)
+    confidence, labels = probabilities.max(dim=1)
     rows = [
         (name, classifier.classes[label] if sure >= options.min_confidence else "", sure)
         for name, label, sure in zip(
-            ids, labels.tolist(), confidence.cpu().double().round(decimals=4).tolist(), strict=True
+            ids, labels.tolist(), confidence.round(decimals=4).tolist(), strict=True
         )
     ]
     write_csv(options.out, HEADER, rows)
     if options.embeddings:
         buffer = io.BytesIO()
-        np.savez(buffer, ids=ids, embeddings=embeddings.cpu().numpy())
+        np.savez(buffer, ids=ids, embeddings=embeddings.numpy())
         write_atomically(options.embeddings, buffer.getvalue())
     if options.copy_to:
         for name, label, _ in rows:
@@ -81,11 +81,11 @@ def _require_safe_outputs(options: Namespace) -> None:
             raise InputError(f"--copy-to must lie outside {path}, which is never changed")
 
 
-def _embed(classifier: Classifier, files: dict[str, Path]) -> tuple[list[str], Tensor]:
-    """Return the ids and embeddings of the files that can be read, and name the others."""
+def _classify(classifier: Classifier, files: dict[str, Path]) -> tuple[list[str], Tensor, Tensor]:
+    """Return the ids, embeddings and probabilities of the readable files, and name the others."""
     items = zip(files, encode(list(files.values()), classifier.picture_encoder()), strict=True)
     ids: list[str] = []
-    embeddings = []
+    answers = []
     with counting("Classifying", len(files)) as advance:
         while chunk := dict(itertools.islice(items, FILES_AT_ONCE)):
             inputs = {name: item for name, item in chunk.items() if isinstance(item, Tensor)}
@@ -93,12 +93,12 @@ def _embed(classifier: Classifier, files: dict[str, Path]) -> tuple[list[str], T
                 print(f"Skipped {name}: {chunk[name]}.", file=sys.stderr)
             if inputs:
                 ids += inputs
-                batch = torch.stack(list(inputs.values()))
-                embeddings.append(classifier.embedder.embed(batch, exact=True))
+                answers.append(classifier.classify(torch.stack(list(inputs.values()))))
             advance(len(chunk))
     if not ids:
         raise InputError("none of the images can be read")
-    return ids, torch.cat(embeddings)
+    embeddings, probabilities = map(torch.cat, zip(*answers, strict=True))
+    return ids, embeddings, probabilities
 
 
 def _folder_name(label: str) -> str:

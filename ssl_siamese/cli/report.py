@@ -31,6 +31,8 @@ def write_and_print(folder: Path) -> bool:
             f"Error estimated from {estimate['n_held_out']:,} labels: {estimate['error']:.1f}% "
             f"(95% interval: {low:.1f} to {high:.1f}%)."
         )
+        if estimate.get("too_few"):
+            console.print("Too few labels stand for the whole to say more: see label_next.csv.")
     if len(summary.runs) > 1 or summary.unfinished:
         console.print(f"{len(summary.finished)} of {len(summary.runs)} jobs finished.")
     for run in summary.unfinished:

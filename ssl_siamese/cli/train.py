@@ -12,7 +12,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli import report
-from ssl_siamese.cli.config import compose_config, describe_job
+from ssl_siamese.cli.config import compose_config, job_in
 from ssl_siamese.cli.job import run_job
 from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override, quoted
 from ssl_siamese.cli.sweep import Sweep
@@ -109,7 +109,7 @@ def _plan(sweep: Sweep, folder: Path, pinned: list[str]) -> dict[RunFolder, Job]
     for number, overrides in enumerate(sweep.jobs()):
         config = compose_config([*overrides, *pinned, f"hydra.job.num={number}"])
         job_folder = RunFolder(folder / str(config.hydra.sweep.subdir))
-        planned[job_folder] = describe_job(resolved(config), config.hydra)
+        planned[job_folder] = job_in(job_folder, config, config.hydra)[1]
         job_folder.require_free_for(planned[job_folder])
     return planned
 

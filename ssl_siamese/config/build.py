@@ -76,6 +76,7 @@ def build_recipe(settings: dict[str, Any]) -> Recipe:
         budget=settings["budget"],
         backbone=None if settings["backbone"] is None else str(settings["backbone"]),
         fine_tune=settings["fine_tune"],
+        tiles=settings["tiles"],
         folds=settings["folds"],
     )
 

@@ -23,7 +23,7 @@ def _per(cases: Mapping[str, Any], *, _root_: DictConfig) -> Any:
     """``${per:{a|b: 1, c+d: 2, else: 3}}``: the first case that fits the chosen options."""
     # In a defaults list, the root holds the groups' choices themselves.
     names = _root_.get("defaults_for", _root_)
-    chosen = {"else", *(names.get(group) for group in ("dataset", "recipe", "selector"))}
+    chosen = {"else", *(names.get(group) for group in ("dataset", "recipe", "labeler", "selector"))}
     return next(
         value
         for case, value in cases.items()

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -24,12 +24,14 @@ class Samples:
     Attributes:
         originals: The pictures, where the inputs are made from them. Until they are encoded,
             the inputs of files, and of images of several sizes, are empty.
+        picked: By id, why we asked for a label: ``suggested`` for being hard, or ``random``.
     """
 
     inputs: Tensor
     labels: Tensor
     ids: Sequence[str]
     originals: Sequence[Picture] = ()
+    picked: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.inputs) != len(self.labels):
@@ -54,13 +56,28 @@ class Samples:
             return self
         ids = [self.ids[row] for row in rows.tolist()]
         originals = [self.originals[row] for row in rows.tolist()] if self.originals else ()
-        return Samples(self.inputs[rows], self.labels[rows], ids, originals)
+        return Samples(self.inputs[rows], self.labels[rows], ids, originals, self.picked)
 
     def pictures(self, rows: Iterable[int]) -> list[Picture]:
         """Return what there is to look at: nothing, for ready-made features."""
         if self.originals:
             return [self.originals[row] for row in rows]
         return [self.inputs[row] for row in rows] if self.kind == "pixels" else []
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Which images are there more than once.
+
+    Attributes:
+        exact: ``[n]``, for each training image the first row with the very same inputs.
+        near: ``[n]``, the first row that is a copy or a near copy of it.
+        held_out: The ids of test and validation images that were left out, with their originals'.
+    """
+
+    exact: Tensor
+    near: Tensor
+    held_out: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -73,6 +90,7 @@ class Corpus:
         truth: The labels of ``train`` before any were hidden. For metrics and nothing else.
         skipped: The ids of unlabeled images that could not be read, with the causes.
         side: The size to which pictures are squeezed when there is no backbone.
+        is_benchmark: Whether a protocol fixes its images, so that copies are not looked for.
     """
 
     classes: list[str]
@@ -82,10 +100,24 @@ class Corpus:
     validation: Samples | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     side: int = SIDE
+    is_benchmark: bool = False
+    copies: Copies | None = None
 
     @property
     def parts(self) -> list[Samples]:
         return [part for part in (self.train, self.test, self.validation) if part]
+
+    @property
+    def groups(self) -> Tensor:
+        """``[n]``, the same for training images that are copies or near copies of each other."""
+        return self.copies.near if self.copies else torch.arange(len(self.train))
+
+    def under_two_labels(self) -> Tensor:
+        """Return the labeled rows that have a copy with another label."""
+        rows = (self.train.labels != UNLABELED).nonzero()[:, 0]
+        groups = self.groups[rows]
+        pairs = torch.stack([groups, self.train.labels[rows]]).unique(dim=1)
+        return rows[torch.bincount(pairs[0])[groups] > 1]
 
     def label_counts(self) -> list[int]:
         """Return each class's given labels, or refuse classes that cannot be told apart."""
@@ -108,6 +140,8 @@ class Corpus:
                 digest.update(b"".join(cache.digests(samples.originals)))
             for block in samples.inputs.split(1024):
                 digest.update(block.contiguous().numpy().tobytes())
+        if self.train.picked:
+            digest.update(ascii(sorted(self.train.picked.items())).encode())
         return digest.hexdigest()
 
 

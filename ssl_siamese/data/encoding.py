@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.pictures import Picture, open_picture
+from ssl_siamese.data.pictures import Picture, open_picture, picture_size
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -40,8 +40,8 @@ class Encoder(Protocol):
     def prepare(self, image: Image.Image) -> Tensor:
         """Shrink one image. This runs in many threads."""
 
-    def finish(self, batch: Tensor) -> Tensor:
-        """Make inputs of a batch of prepared images."""
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        """Make inputs of some prepared images."""
 
     def saved(self) -> dict[str, Any]:
         """Describe it in tensors and plain types."""
@@ -73,8 +73,8 @@ class Pixels:
         )
         return torch.from_numpy(np.atleast_3d(np.array(small))).permute(2, 0, 1)
 
-    def finish(self, batch: Tensor) -> Tensor:
-        return batch
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        return torch.stack(list(prepared))
 
     def saved(self) -> dict[str, Any]:
         return {"pixels": [self.channels, self.height, self.width]}
@@ -94,7 +94,7 @@ def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | I
             prepared = threads.map(prepare, pictures[start : start + CHUNK_SIZE])
             while batch := list(islice(prepared, BATCH_SIZE)):
                 good = [item for item in batch if isinstance(item, Tensor)]
-                inputs = iter(encoder.finish(torch.stack(good)) if good else ())
+                inputs = iter(encoder.finish(good) if good else ())
                 yield from (next(inputs) if isinstance(item, Tensor) else item for item in batch)
 
 
@@ -148,14 +148,20 @@ def encode_corpus(
 def _through_cache(
     pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
 ) -> dict[bytes, Tensor | InputError]:
-    blank = encoder.blank
+    blank, cuts = encoder.blank, getattr(encoder, "tiles", False) and encoder.cuts  # type: ignore[attr-defined]
+    suffix = b" in tiles" if cuts else b""
     with cache.shelf(encoder.key) as shelf:
-        found: dict[bytes, Tensor | InputError] = {
-            digest: torch.frombuffer(bytearray(stored), dtype=blank.dtype).view_as(blank)
-            for digest in pictures
-            if (stored := shelf.get(digest))
-        }
-        missing = [digest for digest in pictures if digest not in found]
-        new = dict(zip(missing, encode([pictures[d] for d in missing], encoder), strict=True))
-        shelf.put({d: item.numpy().tobytes() for d, item in new.items() if torch.is_tensor(item)})
-    return found | new
+        stored = {digest: shelf.get(digest + suffix) for digest in pictures}
+        missing = [digest for digest in pictures if not stored[digest]]
+        for digest in missing if cuts else ():  # An uncut picture's features are as they were.
+            if (whole := shelf.get(digest)) and not cuts(picture_size(pictures[digest])):
+                stored[digest] = whole
+        new = [digest for digest in missing if not stored[digest]]
+        found = dict(zip(new, encode([pictures[digest] for digest in new], encoder), strict=True))
+        stored |= {d: item.numpy().tobytes() for d, item in found.items() if torch.is_tensor(item)}
+        shelf.put({digest + suffix: value for digest in missing if (value := stored[digest])})
+    return found | {
+        digest: torch.frombuffer(bytearray(value), dtype=blank.dtype).view_as(blank)
+        for digest, value in stored.items()
+        if value
+    }

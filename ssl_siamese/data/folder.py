@@ -42,7 +42,7 @@ class Folder(Source):
         files = find_images(root)
         if not files:
             raise InputError(f"{root} holds no images")
-        labels = self._labels(root, list(files))
+        labels, picked = self._labels(root, list(files))
         _require_one_spelling(labels.values())
         test = {name for name in labels if _folders(name)[:1] == [TEST]}
         classes = class_names(label for name, label in labels.items() if name not in test)
@@ -54,15 +54,17 @@ class Folder(Source):
 
         def samples(ids: list[str]) -> Samples:
             codes = encode_labels([labels.get(name, "") for name in ids], classes)
-            return Samples(torch.empty(len(ids), 0), codes, ids, [files[name] for name in ids])
+            return Samples(
+                torch.empty(len(ids), 0), codes, ids, [files[name] for name in ids], picked
+            )
 
         train = samples([name for name in files if name not in test])
         return classes, train, samples([name for name in files if name in test]) if test else None
 
-    def _labels(self, root: Path, ids: list[str]) -> dict[str, str]:
+    def _labels(self, root: Path, ids: list[str]) -> tuple[dict[str, str], dict[str, str]]:
         if self.labels is None:
-            return _by_class_folders(ids)
-        table = read_label_table(Path(self.labels).expanduser(), ids, root)
+            return _by_class_folders(ids), {}
+        table, picked = read_label_table(Path(self.labels).expanduser(), ids, root)
         # Beside a CSV, folders may be years or albums. An unlabeled/ shows that they are classes.
         if not any(POOL.intersection(_folders(name)) for name in ids):
             ids = [name for name in ids if _folders(name)[:1] == [TEST]]
@@ -72,7 +74,7 @@ class Folder(Source):
                 log.info(
                     "%s is taken as %r, as the CSV says, not %r.", name, label, by_folder[name]
                 )
-        return by_folder | table
+        return by_folder | table, picked
 
 
 def _by_class_folders(ids: list[str]) -> dict[str, str]:

@@ -14,17 +14,25 @@ from ssl_siamese.spreadsheets import unescape
 # The likeliest first, in lower case and without spaces or underscores.
 FILE_HEADINGS = ("file", "filename", "filepath", "path", "imagepath", "image", "id", "imageid")
 LABEL_HEADINGS = ("label", "labels", "class", "classname", "category")
+# What label_next.csv says in its column "picked".
+PICKED = ("suggested", "random")
 DELIMITERS = ",;\t|"
 
 # A line's number, and its cells.
 Row = tuple[int, list[str]]
+Entry = tuple[int, str, str, str]
+# The rows below the heading, the columns of file and label, how many there are, and "picked".
+Columns = tuple[list[Row], int, int, int, int | None]
 
 
-def read_label_table(path: Path, ids: Collection[str], root: Path) -> dict[str, str]:
-    """Return the labels that the table gives to the images ``ids`` under ``root``."""
+def read_label_table(
+    path: Path, ids: Collection[str], root: Path
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the labels that the table gives to the images ``ids``, and how those were picked."""
     images = _Images(ids, root)
     labels: dict[str, str] = {}
-    for line, file, label in _entries(path, images):
+    picked: dict[str, str] = {}
+    for line, file, label, how in _entries(path, images):
         if not label:
             continue
         where, found = f"{path}, line {line}", images.named(file)
@@ -34,7 +42,9 @@ def read_label_table(path: Path, ids: Collection[str], root: Path) -> dict[str, 
             raise InputError(f"{where}: {file!r} could be {found[0]} or {found[1]}")
         if labels.setdefault(found[0], label) != label:
             raise InputError(f"{where}: {file} has two labels, {labels[found[0]]!r} and {label!r}")
-    return labels
+        if how in PICKED:
+            picked[found[0]] = how
+    return labels, picked
 
 
 class _Images:
@@ -60,8 +70,8 @@ class _Images:
         return self.endings.get("/".join(parts).casefold(), [])
 
 
-def _entries(path: Path, images: _Images) -> list[tuple[int, str, str]]:
-    """Return each row's line, file and label."""
+def _entries(path: Path, images: _Images) -> list[Entry]:
+    """Return each row's line, file, label, and how it was picked."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -83,8 +93,7 @@ def _entries(path: Path, images: _Images) -> list[tuple[int, str, str]]:
     raise InputError(f"{path} {problem}")
 
 
-def _by_heading(rows: list[Row], images: _Images) -> tuple[list[Row], int, int, int] | None:
-    """Return the rows below the heading, the two columns, and how many columns there are."""
+def _by_heading(rows: list[Row], images: _Images) -> Columns | None:
     for at, (_, cells) in enumerate(rows[:50]):
         names = [re.sub(r"[\s_-]", "", cell.casefold()) for cell in cells]
         file, label = (
@@ -94,21 +103,23 @@ def _by_heading(rows: list[Row], images: _Images) -> tuple[list[Row], int, int, 
         if file is not None and label is not None:
             if names.count(names[label]) > 1:
                 raise InputError(f"dataset.labels has two columns named {cells[label]!r}")
-            return [row for row in rows[at + 1 :] if row[1] != cells], file, label, len(cells)
+            below = [row for row in rows[at + 1 :] if row[1] != cells]
+            picked = names.index("picked") if "picked" in names else None
+            return below, file, label, len(cells), picked
     return None
 
 
-def _by_content(rows: list[Row], images: _Images) -> tuple[list[Row], int, int, int] | None:
+def _by_content(rows: list[Row], images: _Images) -> Columns | None:
     """With no heading that we know, take two columns from the first row that names an image."""
     for at, (_, cells) in enumerate(rows[:50]):
         if len(cells) >= 2 and (has_image_suffix(cells[0]) or images.named(cells[0])):
-            return rows[at:], 0, 1, 2
+            return rows[at:], 0, 1, 2, None
     return None
 
 
 def _cells(
-    path: Path, rows: list[Row], file: int, label: int, width: int
-) -> list[tuple[int, str, str]]:
+    path: Path, rows: list[Row], file: int, label: int, width: int, picked: int | None
+) -> list[Entry]:
     entries = []
     for line, cells in rows:
         if any(cells[width:]):
@@ -119,5 +130,6 @@ def _cells(
         padded = cells + [""] * width
         if "\n" in padded[label]:
             raise InputError(f"{path}, line {line}: a label runs over several lines")
-        entries.append((line, padded[file], composed(padded[label])))
+        how = "" if picked is None else padded[picked].casefold()
+        entries.append((line, padded[file], composed(padded[label]), how))
     return entries

@@ -45,6 +45,14 @@ def open_picture(picture: Picture, side: int) -> Image.Image:
         raise InputError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
+def picture_size(picture: Picture) -> tuple[int, int]:
+    """Return the sides of a picture that is known to open, from its header."""
+    if isinstance(picture, Tensor):
+        return picture.shape[2], picture.shape[1]
+    with Image.open(picture) as image:
+        return image.size
+
+
 def as_rgb(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ class Source(ABC):
     n_test: int | None = None
     n_validation: int = 0
     imbalance: float = 1
+    is_benchmark: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if self.n_labeled != "all":
@@ -74,8 +76,8 @@ class Source(ABC):
 
         rows = used.nonzero()[:, 0]
         visible = replace(train, labels=given).take(rows)
-        side = getattr(self, "size", SIDE)
-        return Corpus(classes, visible, train.labels[rows], test or None, validation, side=side)
+        corpus = Corpus(classes, visible, train.labels[rows], test or None, validation)
+        return replace(corpus, is_benchmark=self.is_benchmark, side=getattr(self, "size", SIDE))
 
 
 def _even_counts(

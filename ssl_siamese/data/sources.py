@@ -23,6 +23,7 @@ class Digits(Source):
     """The 1,797 digits of 8×8 pixels that scikit-learn ships. Every fourth is a test image."""
 
     path: str | None = None
+    is_benchmark = True
 
     def read(self) -> tuple[list[str], Samples, Samples | None]:
         if self.path is not None:
@@ -56,6 +57,7 @@ class Benchmark(Source):
     name: str
     data_dir: str
     path: str | None = None
+    is_benchmark = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,6 +4,7 @@ from ssl_siamese.labeling.guess import UNLABELED, Guess, Labeler
 from ssl_siamese.labeling.llgc import LLGC
 from ssl_siamese.labeling.nearest import NearestNeighbor
 from ssl_siamese.labeling.selectors import GrowingShare, Selector, Threshold, TopPercent
+from ssl_siamese.labeling.spread import Spread
 
 __all__ = [
     "LLGC",
@@ -13,6 +14,7 @@ __all__ = [
     "Labeler",
     "NearestNeighbor",
     "Selector",
+    "Spread",
     "Threshold",
     "TopPercent",
 ]

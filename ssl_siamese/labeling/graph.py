@@ -1,4 +1,4 @@
-"""The affinity graphs that LLGC spreads labels on, each as a function ``x -> W @ x``.
+"""The affinity graphs that labels and features are spread on, each as a function ``x -> W @ x``.
 
 Point ``i`` gives point ``j`` the weight ``exp(-sigma * d_ij² / unit_i²)``, and ``W`` is that matrix
 plus its transpose. ``unit_i`` is the distance from ``i`` to its k-th neighbour, so sigma means the
@@ -17,10 +17,21 @@ from ssl_siamese.labeling.search import distance_factors, tiles
 
 Graph = Callable[[Tensor], Tensor]
 
+DEFAULT_NEIGHBORS = 15
 # Weaker edges are cut: their products turn subnormal, which slows a CPU many times over.
 WEAKEST_EDGE = 1e-12
 # Among every pair, a whole unit would let thousands of far points outweigh the few near ones.
 EVERY_PAIR_UNIT = 0.5
+
+
+def neighbor_graph(points: Tensor, sigma: float, neighbors: int | None, n_classes: int) -> Graph:
+    """Join each point to its ``neighbors`` nearest or, with ``None``, to every other."""
+    count = min(neighbors or DEFAULT_NEIGHBORS, len(points) - 1)
+    # In a small pool the k-th neighbour lies in another class, so a nearer one sets the unit.
+    unit_rank = max(1, min(count, len(points) // (4 * n_classes)))
+    if neighbors is None:
+        return full_graph(points, sigma, unit_rank)
+    return sparse_graph(points, sigma, count, unit_rank)
 
 
 def sparse_graph(points: Tensor, sigma: float, neighbors: int, unit_rank: int) -> Graph:

@@ -26,6 +26,10 @@ class Guess:
     confidence: Tensor
     scores: Tensor | None = None
 
+    def take(self, rows: Tensor) -> "Guess":
+        scores = None if self.scores is None else self.scores[rows]
+        return Guess(self.labels[rows], self.confidence[rows], scores)
+
 
 Labeler = Callable[[Tensor, Tensor], Guess]
 

@@ -1,6 +1,7 @@
 """Guess labels for fixed points, as often as the labels change."""
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,16 +17,17 @@ class Guesser:
         # MPS lacks some of the labelers' operations.
         self.points = points.cpu() if points.device.type == "mps" else points
         prepare = getattr(labeler, "prepare", lambda points: partial(labeler, points))
-        self.answer = prepare(self.points)
+        self.answer: Any = prepare(self.points)
 
-    def pool(self, labels: Tensor, proportions: Tensor | None = None) -> Guess:
-        """Return the guesses for the rows whose label is -1, in ``proportions`` if given."""
+    def __call__(self, labels: Tensor, proportions: Tensor | None = None) -> Guess:
+        """Answer for every row. Those whose label is -1 get theirs in ``proportions``, if given."""
         labels = labels.to(self.points.device)
         answer, pool = self.answer(labels), labels == UNLABELED
+        on_device = partial(torch.as_tensor, device=labels.device)
         scores = getattr(answer, "scores", None)
         guess = Guess(
-            torch.as_tensor(answer.labels, device=pool.device)[pool].long(),
-            torch.as_tensor(answer.confidence, device=pool.device)[pool],
-            None if scores is None else torch.as_tensor(scores, device=pool.device)[pool],
+            on_device(answer.labels).long(),
+            on_device(answer.confidence),
+            None if scores is None else on_device(scores),
         )
-        return guess if proportions is None else match_proportions(guess, proportions)
+        return guess if proportions is None else match_proportions(guess, proportions, pool)

@@ -10,11 +10,10 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from ssl_siamese.errors import require_choice, require_integer, require_number
-from ssl_siamese.labeling.graph import Graph, full_graph, sparse_graph
+from ssl_siamese.labeling.graph import DEFAULT_NEIGHBORS, Graph, neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.nearest import NearestNeighbor
 
-DEFAULT_NEIGHBORS = 15
 TOLERANCE = 1e-4
 MAX_STEPS = 1000
 
@@ -59,7 +58,9 @@ class LLGC:
     def prepare(self, embeddings: Tensor) -> Callable[[Tensor], Guess]:
         """Return a function of the labels that builds its graph only once."""
         points = checked_points(embeddings)
-        graph_for = lru_cache(maxsize=1)(partial(self._graph, points))
+        graph_for = lru_cache(maxsize=1)(
+            partial(neighbor_graph, points, self.sigma, self.neighbors)
+        )
         return partial(self._guess, points, graph_for)
 
     def _guess(self, points: Tensor, graph_for: Callable[[int], Graph], labels: Tensor) -> Guess:
@@ -86,14 +87,6 @@ class LLGC:
             confidence /= confidence.max()
         guessed = torch.where(share > 0, classes[best], UNLABELED)
         return Guess(guessed, confidence.masked_fill_(labeled, 1), shares)
-
-    def _graph(self, points: Tensor, n_classes: int) -> Graph:
-        neighbors = min(self.neighbors or DEFAULT_NEIGHBORS, len(points) - 1)
-        # In a small pool the k-th neighbour lies in another class, so a nearer one sets the unit.
-        unit_rank = max(1, min(neighbors, len(points) // (4 * n_classes)))
-        if self.neighbors is None:
-            return full_graph(points, self.sigma, unit_rank)
-        return sparse_graph(points, self.sigma, neighbors, unit_rank)
 
 
 def _solve(graph: Graph, seeds: Tensor, alpha: float) -> Tensor:

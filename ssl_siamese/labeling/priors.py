@@ -35,11 +35,16 @@ def class_proportions(
     return shares / shares.sum()
 
 
-def match_proportions(guess: Guess, proportions: Tensor) -> Guess:
-    """Rescale each class's scores (Sinkhorn) until the classes' totals are in ``proportions``."""
+def owed_to_pool(proportions: Tensor, labels: Tensor) -> Tensor:
+    """Return what the labeled rows lack of each class, for all rows to be in ``proportions``."""
+    return (proportions * len(labels) - torch.bincount(labels[labels != UNLABELED])).clamp(min=1)
+
+
+def match_proportions(guess: Guess, proportions: Tensor, pool: Tensor | bool = True) -> Guess:
+    """Rescale each class's scores (Sinkhorn) until the pool's totals are in ``proportions``."""
     if guess.scores is None:
         raise InputError("pseudo_labels.class_prior needs a labeler whose result has scores")
-    reached = guess.confidence > 0
+    reached = (guess.confidence > 0) & pool
     if not reached.any():
         return guess
     scores = guess.scores[reached].clamp(min=1e-6) ** SHARPNESS

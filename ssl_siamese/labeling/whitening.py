@@ -1,8 +1,14 @@
-"""Turn a network's hidden features into points that make a good graph."""
+"""Turn features into points that make a good graph."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
+
+from ssl_siamese.labeling.search import exact_neighbors
+
+# In units of the features' own size.
+LIFT = 3
+LOCAL_SAMPLE, LOCAL_NEIGHBORS, LOCAL_POWER = 4000, 5, 0.3
 
 
 def half_whiten(features: Tensor, components: int | None) -> Tensor:
@@ -18,3 +24,26 @@ def half_whiten(features: Tensor, components: int | None) -> Tensor:
     variances = variances[-components:].clamp(min=1e-6 * variances[-1] + 1e-30)
     projection = directions[:, -components:] * variances**-0.25
     return normalize(centred @ projection.float().to(features.device), dim=1)
+
+
+def on_sphere(features: Tensor, lift: float | None = None) -> tuple[Tensor, float]:
+    """Return the features at unit length, and the ``lift`` that was added as one more of them.
+
+    In few dimensions a vector's length matters, and the lift keeps it. In hundreds it is slight.
+    """
+    if lift is None:
+        lift = LIFT * float(features.square().mean().sqrt()) or 1
+    return normalize(pad(features, (0, 1), value=lift), dim=1), lift
+
+
+def local_whitening(points: Tensor) -> Tensor:
+    """Return a matrix that shrinks the directions in which near neighbours differ.
+
+    Those are mostly pose, light and background, since near neighbours mostly share a class.
+    """
+    sample = points[:: 1 + len(points) // LOCAL_SAMPLE]
+    rows = exact_neighbors(sample, points, min(1 + LOCAL_NEIGHBORS, len(points)))[1]
+    differences = (sample[:, None] - points[rows]).flatten(0, 1)
+    variances, directions = torch.linalg.eigh((differences.T @ differences).cpu().double())
+    scales = (variances / variances.mean().clamp(min=1e-30) + 1) ** -LOCAL_POWER
+    return (directions * scales).to(points)

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,19 +10,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from ssl_siamese.data.encoding import BATCH_SIZE
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import uses_bfloat16
 
+# A camera's 3:2 is an ordinary photo, whose subject the centre crop serves best.
+LONG = 1.55
+
 
 class Backbone:
-    """An encoder that gives a picture's features or, for fine-tuning, the model's crop of it."""
+    """An encoder that gives a picture's features or, for fine-tuning, the model's crop of it.
 
-    def __init__(self, name: str, frozen: bool = True) -> None:
-        self.frozen = frozen
+    With ``tiles``, a long picture's features are the mean over squares that cover all of it.
+    """
+
+    tiles = False  # Models and pickles of version 1 saw only the centre.
+
+    def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
+        self.frozen, self.tiles = frozen, frozen and tiles
         model, self.processor = _load(name)
         # A processor ends by scaling each channel. Two plain pictures show by how much, so that
         # its crops can be kept as bytes.
@@ -33,7 +44,7 @@ class Backbone:
         self.black = black.amin(dim=(1, 2), keepdim=True)
         self.span = white.amax(dim=(1, 2), keepdim=True) - self.black
         self.network = _PooledFeatures(model, self.black, self.span).eval()
-        self.blank = torch.zeros_like(self.finish(torch.zeros_like(black).byte()[None])[0])
+        self.blank = torch.zeros_like(self.finish([torch.zeros_like(black).byte()[None]])[0])
 
     def to(self, device: str | torch.device) -> "Backbone":
         if self.frozen:
@@ -47,22 +58,37 @@ class Backbone:
             digest.update(weight.cpu().numpy().tobytes())
         return f"{'features' if self.frozen else 'crops'}-{digest.hexdigest()[:24]}"
 
+    def cuts(self, size: tuple[int, int]) -> bool:
+        """Whether a picture of this size is cut into tiles."""
+        return self.tiles and max(size) > LONG * min(size)
+
     def prepare(self, image: Image.Image) -> Tensor:
+        """Return ``[views, channels, height, width]``."""
         # Scaling a thin strip's short side up to the crop would take gigabytes.
         image = image.resize(
             (min(image.width, 8 * image.height), min(image.height, 8 * image.width))
         )
-        return (
-            ((self._process(image) - self.black) * (255 / self.span)).round().clamp(0, 255).byte()
-        )
+        views = [self._process(image)]
+        if self.cuts(image.size):
+            # Resized here, since the processor would trim each square's edges.
+            height, width = views[0].shape[1:]
+            for square in _squares(image):
+                pixels = np.array(square.resize((width, height), Image.Resampling.BICUBIC))
+                views.append(
+                    self.black + torch.from_numpy(pixels).permute(2, 0, 1) / 255 * self.span
+                )
+        return ((torch.stack(views) - self.black) * (255 / self.span)).round().clamp(0, 255).byte()
 
     @torch.no_grad()
-    def finish(self, batch: Tensor) -> Tensor:
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        batch = torch.cat(list(prepared))
         if not self.frozen:
             return batch
         device = self.network.black.device
         with torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16("auto", device)):
-            return self.network(batch.to(device) / 255).float().cpu()
+            parts = [self.network(part.to(device) / 255) for part in batch.split(BATCH_SIZE)]
+        views = torch.cat(parts).float().cpu().split(list(map(len, prepared)))
+        return torch.stack([features.mean(dim=0) for features in views])
 
     def new_network(self, input_shape: Sequence[int]) -> nn.Module:
         """Return a copy to fine-tune."""
@@ -77,14 +103,14 @@ class Backbone:
                 path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8)
                 for path in sorted(Path(folder).iterdir())
             }
-        return {"backbone": files, "frozen": self.frozen}
+        return {"backbone": files, "frozen": self.frozen, "tiles": self.tiles}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> "Backbone":
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             for name, content in saved["backbone"].items():
                 Path(folder, Path(name).name).write_bytes(content.numpy().tobytes())
-            return cls(folder, saved["frozen"])
+            return cls(folder, saved["frozen"], saved.get("tiles", False))
 
     def _process(self, image: Image.Image) -> Tensor:
         return self.processor(images=image, return_tensors="pt")["pixel_values"][0]
@@ -107,6 +133,14 @@ class _PooledFeatures(nn.Module):
             return output.pooler_output.flatten(1)
         states = output.last_hidden_state
         return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
+
+
+def _squares(image: Image.Image) -> Iterator[Image.Image]:
+    """Yield the fewest squares that cover the picture, evenly from end to end."""
+    side, length = sorted(image.size)
+    for start in np.linspace(0, length - side, math.ceil(length / side)).round().astype(int):
+        left, top = (start, 0) if image.width > image.height else (0, start)
+        yield image.crop((left, top, left + side, top + side))
 
 
 def _load(name: str) -> tuple[Any, Any]:

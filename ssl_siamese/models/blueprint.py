@@ -23,18 +23,18 @@ class Blueprint:
 
     def __post_init__(self) -> None:
         try:
-            inspect.signature(self._network_class()).bind_partial(**self.arguments)
+            inspect.signature(self.network_class()).bind_partial(**self.arguments)
         except TypeError as error:
             raise InputError(f"model {self.target} {error}") from error
 
     def __call__(self, input_shape: Sequence[int]) -> nn.Module:
-        network_class = self._network_class()
+        network_class = self.network_class()
         accepted = inspect.signature(network_class).parameters
         from_data = {"in_channels": input_shape[0], "input_shape": tuple(input_shape)}
         supplied = {name: value for name, value in from_data.items() if name in accepted}
         return network_class(**(supplied | self.arguments))
 
-    def _network_class(self) -> type[nn.Module]:
+    def network_class(self) -> type[nn.Module]:
         try:
             found = pkgutil.resolve_name(self.target)
         except (ImportError, AttributeError, ValueError) as error:

@@ -13,13 +13,15 @@ from torch.utils.data import Dataset
 from ssl_siamese.data.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.data.in_memory import as_samples
 from ssl_siamese.errors import InputError
+from ssl_siamese.labeling.familiarity import Familiarity, doubted
 from ssl_siamese.labeling.search import class_distances
 from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.storage import write_tensors
 
-FORMAT_VERSION = 1
+# Version 2 adds what tells images of no known class, and tiles. A model with neither stays at 1.
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -34,6 +36,7 @@ class Classifier:
         reference_labels: ``[r]``.
         temperature: Divides the distances to the classes, to make probabilities of them.
         encoder: Makes the inputs from pictures, if they are not the pixels as they come.
+        familiarity: Tells inputs of no known class, if the recipe can.
     """
 
     classes: list[str]
@@ -43,6 +46,7 @@ class Classifier:
     reference_labels: Tensor
     temperature: float = 0.1
     encoder: Encoder | None = None
+    familiarity: Familiarity | None = None
 
     def predict(self, images: ArrayLike | Dataset) -> list[str]:
         """Return a class name for each image of an array."""
@@ -51,6 +55,18 @@ class Classifier:
 
     def embed(self, images: ArrayLike | Dataset) -> Tensor:
         """Return ``[n, dimensions]`` for an array of images."""
+        return self.embedder.embed(self.inputs(images), exact=True)
+
+    def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the embeddings of ``inputs``, and float64 probabilities ``[n, classes]``."""
+        embeddings = self.embedder.embed(inputs, exact=True)
+        probabilities = self.probabilities(self.distances(embeddings).cpu().double())
+        if self.familiarity:
+            probabilities = doubted(probabilities, self.familiarity.of(inputs))
+        return embeddings.cpu(), probabilities
+
+    def inputs(self, images: ArrayLike | Dataset) -> Tensor:
+        """Return what the network takes."""
         samples = as_samples(images, "the images")[0]
         inputs = samples.inputs
         if samples.kind == "pictures" or (self.encoder and samples.kind == "pixels"):
@@ -59,7 +75,7 @@ class Classifier:
             raise InputError(
                 f"the model takes inputs of shape {self.input_shape}, not {list(inputs.shape[1:])}"
             )
-        return self.embedder.embed(inputs, exact=True)
+        return inputs
 
     def picture_encoder(self) -> Encoder:
         if not self.encoder and len(self.input_shape) == 1:
@@ -79,8 +95,10 @@ class Classifier:
 def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
     """Write ``model.pt``. With no ``network``, the network is the encoder's backbone."""
     embedder = classifier.embedder
+    familiarity = classifier.familiarity
+    needs_version_2 = familiarity or getattr(classifier.encoder, "tiles", False)
     content = {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if needs_version_2 else 1,
         "classes": classifier.classes,
         "input_shape": classifier.input_shape,
         "encoder": classifier.encoder and classifier.encoder.saved(),
@@ -92,6 +110,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "references": classifier.references.cpu(),
         "reference_labels": classifier.reference_labels.cpu(),
         "temperature": classifier.temperature,
+        "familiarity": familiarity and asdict(familiarity),
     }
     write_tensors(path, content)
 
@@ -117,6 +136,7 @@ def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifi
         content["reference_labels"].to(device),
         content["temperature"],
         encoder,
+        Familiarity(**content["familiarity"]) if content.get("familiarity") else None,
     )
 
 

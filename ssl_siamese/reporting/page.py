@@ -27,7 +27,7 @@ def write_page(path: Path, summary: Summary) -> None:
         markdown=tables.as_markdown(summary),
         latex=tables.as_latex(summary),
         plots=plots.accuracy_plots(summary) + plots.sweep_plots(summary),
-        detail=_detail(_example(summary)) if summary.groups else None,
+        detail=_detail(_example(summary), alone=len(summary.runs) == 1) if summary.groups else None,
     )
     write_atomically(path, page)
 
@@ -38,7 +38,7 @@ def _example(summary: Summary) -> Run:
     return next((run for run in firsts if len(run.result["history"]) > 1), firsts[0])
 
 
-def _detail(run: Run) -> dict[str, Any]:
+def _detail(run: Run, alone: bool) -> dict[str, Any]:
     drawn = [plots.embedding_plot(run)] if run.folder.embeddings.exists() else []
     if len(run.result["history"]) > 1:
         drawn.append(plots.pseudo_label_plot(run))
@@ -49,10 +49,13 @@ def _detail(run: Run) -> dict[str, Any]:
         for guessed, count in enumerate(row)
         if count and true != guessed
     ]
+    own_data = run.job.choices.get("dataset") in ("folder", "arrays", "torch")
     return {
         "run": run,
         "plots": drawn,
         "review": read_versioned(run.folder.review) if run.folder.review.exists() else None,
+        # The owner of a folder asks about its images first, and about the method later.
+        "leads": alone and own_data and run.folder.review.exists(),
         "matrix": matrix if len(classes) <= LARGEST_MATRIX else None,
         "mistakes": sorted(mistakes, reverse=True)[:LARGEST_MATRIX],
     }

@@ -70,6 +70,7 @@ class RunFolder:
         self.label_next = path / "label_next.csv"
         self.skipped = path / "skipped.csv"
         self.logger = path / "logger.json"
+        self.copies = path / "copies.csv"
         self.review = path / "review.json"
         self.result = path / "result.json"
 
@@ -82,6 +83,8 @@ class RunFolder:
         if job.format_version == 1:
             ignored = [key for key in job.settings if is_under(key, *UNREAD_IN_VERSION_1)]
             job.settings = {key: job.settings[key] for key in job.settings if key not in ignored}
+            if job.settings.get("backbone"):
+                job.settings["tiles"] = False
         return job
 
     def write_job(self, job: Job) -> None:
@@ -90,7 +93,7 @@ class RunFolder:
     def require_free_for(self, job: Job) -> None:
         """Refuse a folder that holds another run's work, or files that we would overwrite."""
         if not self.job.exists():
-            tables = (self.labels, self.label_next, self.skipped)
+            tables = (self.labels, self.label_next, self.skipped, self.copies)
             for path in (self.config, self.state, self.model, self.result, *tables):
                 if path.exists():
                     raise InputError(f"{self.path} is not a run's folder, but holds {path.name}")

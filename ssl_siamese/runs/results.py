@@ -77,7 +77,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
         "test_error": last["test_error"],
         "supervised_only_error": first["test_error"],
         "validation_error": last["validation_error"],
-        "cross_validation": outcome.held_out and outcome.held_out.estimate(),
+        "cross_validation": outcome.estimate(),
         "stop_reason": outcome.stop_reason,
         "classes": corpus.classes,
         "n_images": len(corpus.train),

@@ -1,4 +1,4 @@
-"""What a person should look at after a run: samples of its guesses, and what to label next."""
+"""Write what a person should look at after a run: ``review.json``, and the tables beside it."""
 
 import base64
 import io
@@ -10,6 +10,7 @@ from torch import Tensor
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.pictures import Picture, open_picture
 from ssl_siamese.errors import InputError
+from ssl_siamese.runs.advice import SURE, Advice
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.spreadsheets import write_csv
 from ssl_siamese.storage import write_json
@@ -18,17 +19,19 @@ from ssl_siamese.training.outcome import Outcome
 FORMAT_VERSION = 1
 SUGGESTIONS = 30
 SUSPECTS = 20
+CONFUSED_PAIRS = 4
 FLOORS = (0, 0.5, 0.8, 0.9, 0.95)
 THUMBNAIL_SIDE = 96
 # Of a class's surest guesses, and again of its least sure. With many classes there are fewer.
 MOST_SHOWN = 5
 MOST_THUMBNAILS = 1000
+COPIES_SHOWN = 8
 
 
-def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
-    """Write ``label_next.csv``, ``skipped.csv``, and ``review.json`` for the report."""
+def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome, seed: int) -> None:
     train, classes, given = corpus.train, corpus.classes, outcome.split.given
-    labels, confidence = outcome.transduction()
+    advice = Advice(corpus, outcome, seed)
+    labels, confidence, strangers = advice.labels, advice.confidence, outcome.strangers
 
     def cards(rows: Tensor, guesses: Tensor = labels) -> list[dict[str, Any]]:
         return [
@@ -37,6 +40,7 @@ def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
                 "label": classes[labels[row]],
                 "guess": classes[guesses[row]],
                 "confidence": round(float(confidence[row]), 4),
+                "stranger": bool(strangers[row]),
                 "thumbnail": next(map(_thumbnail, train.pictures([row])), None),
             }
             for row in rows.tolist()
@@ -44,46 +48,87 @@ def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
 
     shown = max(1, min(MOST_SHOWN, MOST_THUMBNAILS // (2 * len(classes))))
     ranked = confidence.argsort(descending=True, stable=True)
-    by_class = [ranked[(labels[ranked] == at) & ~given[ranked]] for at in range(len(classes))]
-    suggested = cards(outcome.suggestions(train.inputs, SUGGESTIONS))
+    ranked = ranked[(~given & ~strangers)[ranked]]
+    by_class = [ranked[labels[ranked] == at] for at in range(len(classes))]
+    picks = advice.label_next(SUGGESTIONS)
+    suspects, guesses = advice.suspects()
+    copies, disputed = _copy_groups(corpus), corpus.under_two_labels()
     review = {
         "format_version": FORMAT_VERSION,
         "guesses_above": [[floor, int((confidence[~given] >= floor).sum())] for floor in FLOORS],
-        "label_next": suggested,
-        "suspects": cards(*_suspects(outcome)),
+        "label_next": cards(torch.tensor([row for row, _ in picks])),
+        "suspects": cards(suspects[:SUSPECTS], guesses),
         "classes": [
             {
                 "name": name,
                 "given": int((train.labels == label).sum()),
                 "guessed": len(rows),
+                "sure": int((confidence[rows] >= SURE).sum()),
                 "surest": cards(rows[:shown]),
                 "least_sure": cards(rows[shown:][-shown:].flip(0)),
             }
             for label, (name, rows) in enumerate(zip(classes, by_class, strict=True))
         ],
         "skipped": corpus.skipped,
+        "tells_strangers": outcome.familiarity is not None,
+        "strangers": [
+            {"count": len(rows), "cards": cards(rows[: 2 * MOST_SHOWN])}
+            for rows in advice.stranger_groups
+        ],
+        "confused": [
+            {
+                "names": [classes[a], classes[b]],
+                "count": len(rows),
+                "cards": cards(rows[:MOST_SHOWN]),
+            }
+            for a, b, rows in advice.confused_pairs()[:CONFUSED_PAIRS]
+        ],
+        "copies": {
+            "count": sum(len(rows) - 1 for rows in copies),
+            "groups": [cards(rows[:2]) for rows in copies[:COPIES_SHOWN]],
+            "two_labels": cards(disputed[corpus.groups[disputed].argsort(stable=True)][:SUSPECTS]),
+            "held_out": len(corpus.copies.held_out) if corpus.copies else 0,
+        },
     }
     write_json(folder.review, review)
 
     # With the given labels below the suggestions, the filled-in file is all that a rerun needs.
-    rows = [(card["id"], "", card["guess"]) for card in suggested]
-    rows += [(train.ids[row], classes[labels[row]], "") for row in given.nonzero()[:, 0].tolist()]
+    table = [
+        (train.ids[row], "", "" if strangers[row] else classes[labels[row]], how)
+        for row, how in picks
+    ]
+    for row in advice.given.tolist():
+        table.append(
+            (train.ids[row], classes[labels[row]], "", train.picked.get(train.ids[row], ""))
+        )
     # Without the byte-order mark, Excel would garble names and then save them so.
-    write_csv(folder.label_next, ["file", "label", "guess"], rows, encoding="utf-8-sig")
+    write_csv(folder.label_next, ["file", "label", "guess", "picked"], table, encoding="utf-8-sig")
     if corpus.skipped:
         write_csv(folder.skipped, ["id", "cause"], corpus.skipped.items())
+    _write_copies(folder, corpus, copies)
 
 
-def _suspects(outcome: Outcome) -> tuple[Tensor, Tensor]:
-    """Return the given rows that lie nearer to another class, worst first, and every guess."""
-    labels, distances = outcome.split.labels, outcome.distances.clone()
-    if held_out := outcome.held_out:  # A network learns its own labels, wrong ones too.
-        distances[held_out.rows] = held_out.distances
-    nearest, guesses = distances.min(dim=1)
-    rows = outcome.split.given.nonzero()[:, 0]
-    excess = distances[rows, labels[rows]] - nearest[rows]
-    order = excess.argsort(descending=True, stable=True)
-    return rows[order[(excess[order] > 0) & torch.isfinite(excess[order])]][:SUSPECTS], guesses
+def _copy_groups(corpus: Corpus) -> list[Tensor]:
+    groups = corpus.groups
+    rows = (torch.bincount(groups)[groups] > 1).nonzero()[:, 0]
+    rows = rows[groups[rows].argsort(stable=True)]
+    return (
+        list(rows.split(groups[rows].unique(return_counts=True)[1].tolist())) if len(rows) else []
+    )
+
+
+def _write_copies(folder: RunFolder, corpus: Corpus, groups: list[Tensor]) -> None:
+    if corpus.copies is None:
+        return
+    ids, exact = corpus.train.ids, corpus.copies.exact
+    table = [
+        (ids[row], ids[first], "exact" if exact[row] == first else "near")
+        for first, *rows in map(Tensor.tolist, groups)
+        for row in rows
+    ]
+    table += [(name, original, "held out") for name, original in corpus.copies.held_out.items()]
+    if table:
+        write_csv(folder.copies, ["id", "copy_of", "kind"], table)
 
 
 def _thumbnail(picture: Picture) -> str | None:

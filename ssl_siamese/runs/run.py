@@ -28,6 +28,8 @@ def train_in_folder(folder: RunFolder, job: Job, pipeline: Pipeline, progress: C
     with closing(tensorboard.experiment):
         outcome = pipeline.train(Saving(folder.state, job.settings["save_seconds"]))
         log.info("Stopped: %s.", outcome.stop_reason)
+        if strangers := int(outcome.strangers.sum()):
+            log.info("Images that fit no class, and are not trained on: %s.", f"{strangers:,}")
         labels = drawn.labels if corpus.test else outcome.transduction()[0]
         after = outcome.classifier.embedder.embed(drawn.inputs, rows)
         snapshot = results.Snapshot(drawn.take(rows), labels[rows], before, after)
@@ -36,7 +38,7 @@ def train_in_folder(folder: RunFolder, job: Job, pipeline: Pipeline, progress: C
 
     results.write_snapshot(folder, snapshot)
     results.write_labels(folder, corpus, outcome, job.settings["min_confidence"])
-    write_review(folder, corpus, outcome)
+    write_review(folder, corpus, outcome, pipeline.seed)
     save_model(
         folder.model, outcome.classifier, network if isinstance(network, Blueprint) else None
     )

@@ -1,10 +1,9 @@
-"""Estimate the error from the given labels alone, by hiding some and running the loop again."""
+"""Estimate the error from the given labels alone, by hiding some and guessing them."""
 
-import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,59 +13,104 @@ from torch.nn.functional import cross_entropy
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.labeling import UNLABELED
 
-log = logging.getLogger(__name__)
-
 Z_95 = 1.96
 # A few labels say little of the temperature, so it is held to within about this factor.
 TEMPERATURE_DOUBT = 1.5
+# With fewer labels that count, the estimate says little.
+ENOUGH_LABELS = 30
+
+
+class FoldAnswer(NamedTuple):
+    """Each training image's label, its distances to the classes, and the first fit's label."""
+
+    guesses: Tensor
+    distances: Tensor
+    supervised: Tensor
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What became of given labels, each in a run that did not see it.
+    """What became of given labels, each in a fold that saw neither it nor its copies.
 
     Attributes:
-        rows: ``[m]``, into the training images.
+        rows: ``[m]``, into the training images. An image with copies is there once.
         labels: ``[m]``, as given.
-        guesses: ``[m]``, as that run labeled them.
-        distances: ``[m, classes]``, in that run's embedding.
+        fair: ``[m]``, false for those that we chose for being hard.
+        guesses, distances, supervised: The rows of that fold's answer.
+        usual_temperature: Divides such distances, to make probabilities of them.
     """
 
     rows: Tensor
     labels: Tensor
+    fair: Tensor
     guesses: Tensor
     distances: Tensor
+    supervised: Tensor
+    usual_temperature: float
 
-    def estimate(self) -> dict[str, Any]:
-        """Return the error in percent, with Wilson's 95% interval."""
-        count, wrong = len(self.rows), int((self.guesses != self.labels).sum())
-        centre = (wrong + Z_95**2 / 2) / (count + Z_95**2)
-        half = Z_95 * math.sqrt(wrong * (count - wrong) / count + Z_95**2 / 4) / (count + Z_95**2)
-        interval = [100 * max(0, centre - half), 100 * min(1, centre + half)]
-        return {"error": 100 * wrong / count, "interval": interval, "n_held_out": count}
+    def estimate(self, shares: Tensor) -> dict[str, Any] | None:
+        """Return the error in percent, with Wilson's 95% interval, if any label is fair.
 
-    def temperature(self, usual: float) -> float:
-        """Return the temperature, near the ``usual``, that makes the given labels likeliest."""
+        Args:
+            shares: Of each class in the pool. People label about as many of each class, however
+                rare, so each label counts by its class's share.
+        """
+        labels = self.labels[self.fair]
+        if not len(labels):
+            return None
+        weights = (shares.double() / torch.bincount(labels, minlength=len(shares)))[labels]
+        count = float(weights.sum() ** 2 / weights.square().sum())  # Kish's effective number.
+        if not count < 0.95 * len(labels):  # Weights that hardly differ would only add noise.
+            weights, count = torch.ones_like(weights), len(labels)
+        error, supervised = (
+            float(weights[guesses[self.fair] != labels].sum() / weights.sum())
+            for guesses in (self.guesses, self.supervised)
+        )
+        centre = (error * count + Z_95**2 / 2) / (count + Z_95**2)
+        half = Z_95 * math.sqrt(error * (1 - error) * count + Z_95**2 / 4) / (count + Z_95**2)
+        # Of a class that has no fair label, any image may be wrong.
+        unchecked = 1 - float(shares[labels.unique()].sum() / shares.sum().clamp(min=1e-9))
+        unchecked *= bool(shares.sum())
+        low, high = max(0, centre - half), min(1, centre + half)
+        return {
+            "error": 100 * error,
+            "interval": [100 * low * (1 - unchecked), 100 * (high + (1 - high) * unchecked)],
+            "n_held_out": len(labels),
+            "supervised_only_error": 100 * supervised,
+            "n_effective": round(count, 1),
+            "n_suggested": len(self.labels) - len(labels),
+            "too_few": count < ENOUGH_LABELS,
+        }
+
+    def temperature(self, doubt: float = TEMPERATURE_DOUBT) -> float:
+        """Return the temperature, near the usual, that makes the given labels likeliest."""
+        usual = self.usual_temperature
 
         def cost(log_factor: float) -> float:
             logits = -self.distances.clamp(max=1e6) / (usual * math.exp(log_factor))
-            prior = (log_factor / math.log(TEMPERATURE_DOUBT)) ** 2 / 2
+            prior = (log_factor / math.log(doubt)) ** 2 / 2
             return float(cross_entropy(logits, self.labels, reduction="sum")) + prior
 
         return usual * math.exp(min(np.linspace(-3, 3, 121).tolist(), key=cost))
 
 
 def cross_validate(
-    corpus: Corpus, folds: int, seed: int, train: Callable[[Corpus, int], tuple[Tensor, Tensor]]
+    corpus: Corpus,
+    folds: int,
+    seed: int,
+    answer: Callable[[Corpus, int], FoldAnswer],
+    usual_temperature: float,
 ) -> HeldOut | None:
-    """Call ``train(corpus, fold)`` with each fold's labels hidden. Their images join the pool.
+    """Call ``answer(corpus, fold)`` with each fold's labels hidden. Their images join the pool.
 
-    ``train`` returns each training image's label and its distances to the classes.
-    A class's only label is never hidden, so the result is ``None`` if no class has two.
+    A class's only image is never hidden, so the result is ``None`` if no class has two.
     """
-    labels = corpus.train.labels
+    labels, groups = corpus.train.labels, corpus.groups
     given = (labels != UNLABELED).nonzero()[:, 0]
-    given = given[torch.bincount(labels[given])[labels[given]] > 1]
+    # An image under two labels has no right answer.
+    given = given[~torch.isin(given, corpus.under_two_labels())]
+    given = given[np.sort(np.unique(groups[given], return_index=True)[1])]
+    given = given[torch.bincount(labels[given])[labels[given]] > 1] if len(given) else given
     if not folds or not len(given):
         return None
     given = given[np.random.default_rng([seed, 2]).permutation(len(given))]
@@ -74,9 +118,13 @@ def cross_validate(
 
     parts, folds = [], min(folds, len(given))
     for fold in range(folds):
-        log.info("Cross-validation: fold %d of %d.", fold + 1, folds)
         rows = given[fold::folds]
-        hidden = replace(corpus.train, labels=labels.index_fill(0, rows, UNLABELED))
-        guesses, distances = train(Corpus(corpus.classes, hidden), fold + 1)
-        parts.append((rows, labels[rows], guesses[rows], distances[rows]))
-    return HeldOut(*(torch.cat(column) for column in zip(*parts, strict=True)))
+        visible = labels.masked_fill(torch.isin(groups, groups[rows]), UNLABELED)
+        hidden = Corpus(corpus.classes, replace(corpus.train, labels=visible), copies=corpus.copies)
+        fair = [
+            corpus.train.picked.get(corpus.train.ids[row]) != "suggested" for row in rows.tolist()
+        ]
+        answers = (column[rows] for column in answer(hidden, fold + 1))
+        parts.append((rows, labels[rows], torch.tensor(fair), *answers))
+    columns: Any = map(torch.cat, zip(*parts, strict=True))
+    return HeldOut(*columns, usual_temperature)  # type: ignore[call-arg]

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.split import Split
-from ssl_siamese.labeling.suggestions import suggest
-from ssl_siamese.labeling.whitening import half_whiten
+from ssl_siamese.labeling.familiarity import UNFAMILIAR
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.cross_validation import HeldOut
 from ssl_siamese.training.embeddings import Embeddings
@@ -25,17 +24,21 @@ class Outcome:
         confusion: ``[true class, predicted class]`` on the test set, if there is one.
         seconds: Of training, over all attempts, without the folds.
         held_out: What cross-validation found, if the recipe has folds.
+        probabilities: ``[n, classes]``, of the training images.
+        familiarity: ``[n]``, from 0 to 1, if the recipe can tell images of no known class.
     """
 
     classifier: Classifier
     split: Split
     embeddings: Tensor
     distances: Tensor
+    probabilities: Tensor
     stop_reason: str
     history: list[dict[str, Any]] = field(default_factory=list)
     confusion: Tensor | None = None
     seconds: float = 0
     held_out: HeldOut | None = None
+    familiarity: Tensor | None = None
 
     @classmethod
     def of(
@@ -47,17 +50,30 @@ class Outcome:
             itself = torch.where(split.labeled, split.labeled.cumsum(0) - 1, -1)
             itself = itself.to(everything.device)
         distances = classifier.distances(everything, itself).cpu()
-        return cls(classifier, split, everything, distances, stop_reason)
+        return cls(
+            classifier,
+            split,
+            everything,
+            distances,
+            classifier.probabilities(distances),
+            stop_reason,
+        )
 
     def transduction(self) -> tuple[Tensor, Tensor]:
-        """Return every training image's label, and the model's confidence in it."""
+        """Return every training image's label, and the confidence in it."""
         labels = torch.where(self.split.labeled, self.split.labels, self.distances.argmin(dim=1))
-        confidence = self.classifier.probabilities(self.distances).gather(1, labels[:, None])
+        confidence = self.probabilities.gather(1, labels[:, None])
         return labels, torch.where(self.split.given, 1, confidence[:, 0])
 
-    def suggestions(self, inputs: Tensor, count: int) -> Tensor:
-        """Return the rows of the training ``inputs`` to label next, best first."""
-        # The embedding has flattened the clusters within a class, which the features still show.
-        features = inputs if inputs.ndim == 2 else self.embeddings
-        points = half_whiten(features.cpu(), components=None)
-        return suggest(points, self.split.given, self.transduction()[1], count)
+    @property
+    def strangers(self) -> Tensor:
+        """``[n]``, true for the images that fit no class."""
+        if self.familiarity is None:
+            return torch.zeros_like(self.split.given)
+        return self.familiarity < UNFAMILIAR
+
+    def estimate(self) -> dict[str, Any] | None:
+        """Return the folds' estimate of the error, among the images that fit a class."""
+        pool = self.transduction()[0][~self.split.given & ~self.strangers]
+        shares = torch.bincount(pool, minlength=len(self.classifier.classes))
+        return self.held_out.estimate(shares) if self.held_out else None

@@ -1,20 +1,25 @@
 """Check, encode, train: the one pipeline of the command line and the estimator."""
 
 import copy
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.copies import THUMBNAIL_SIDE, without_leaks
+from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.encoding import Encoder, Pixels, encode_corpus
 from ssl_siamese.labeling.priors import class_proportions
+from ssl_siamese.models import Classifier
 from ssl_siamese.models.backbone import Backbone
-from ssl_siamese.training.cross_validation import cross_validate
+from ssl_siamese.training.cross_validation import FoldAnswer, cross_validate
 from ssl_siamese.training.datamodule import SplitDataModule
+from ssl_siamese.training.frozen import SHARES_TEMPERATURE, FrozenGuesser, has_frozen_points
 from ssl_siamese.training.history import History
 from ssl_siamese.training.module import BATCH_KEYS, TripletModule
 from ssl_siamese.training.outcome import Outcome
@@ -22,6 +27,8 @@ from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
 from ssl_siamese.training.recipe import Recipe
 from ssl_siamese.training.resuming import Resuming
 from ssl_siamese.training.trainer import TrainerOptions, fit
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,33 +65,41 @@ class Pipeline:
     def encoded(
         self, cache: Cache | None = None, advance: Callable[[int], None] = lambda count: None
     ) -> "Pipeline":
-        """Return the pipeline with inputs that its network takes."""
-        recipe, kind = self.recipe, self.corpus.train.kind
-        encoder: Encoder
-        if recipe.backbone is not None and kind != "features":
-            encoder = backbone = Backbone(recipe.backbone, not recipe.fine_tune).to(self.device)
-            recipe = replace(recipe, network=backbone.new_network) if recipe.fine_tune else recipe
-        elif kind == "pictures":
-            encoder = Pixels(3, self.corpus.side, self.corpus.side)
-        else:
-            return self
-        corpus = encode_corpus(self.corpus, encoder, cache, advance)
+        """Return the pipeline with inputs that its network takes, and with their copies known."""
+        corpus, recipe = self.corpus, self.recipe
+        encoder: Encoder | None = None
+        if recipe.backbone is not None and corpus.train.kind != "features":
+            encoder = Backbone(recipe.backbone, not recipe.fine_tune, recipe.tiles).to(self.device)
+            recipe = replace(recipe, network=encoder.new_network) if recipe.fine_tune else recipe
+        elif corpus.train.kind == "pictures":
+            encoder = Pixels(3, corpus.side, corpus.side)
+        if encoder:
+            corpus = encode_corpus(corpus, encoder, cache, advance)
+
+        def thumbnails(samples: Samples) -> Tensor:
+            small = Pixels(1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+            return encode_corpus(Corpus([], samples), small, cache, lambda count: None).train.inputs
+
+        if not corpus.is_benchmark:
+            corpus = without_leaks(corpus, thumbnails if encoder else None)
         return replace(self, corpus=corpus, recipe=recipe, encoder=encoder)
 
     def train(self, saving: Saving | None = None) -> Outcome:
-        """Train to the end. The recipe's folds come first, and set the classifier's temperature."""
-
-        def train_fold(corpus: Corpus, fold: int) -> tuple[Tensor, Tensor]:
-            pipeline = replace(self, corpus=corpus, options=self.options.for_folds())
-            outcome = pipeline._self_train(saving and saving.of_fold(fold))
-            return outcome.transduction()[0], outcome.distances
-
-        held_out = cross_validate(self.corpus, self.recipe.folds, self.seed, train_fold)
-        outcome = self._self_train(saving)
-        classifier = replace(outcome.classifier, encoder=self.encoder)
-        if held_out is not None:
-            classifier.temperature = held_out.temperature(classifier.temperature)
-        return replace(outcome, classifier=classifier, held_out=held_out)
+        """Train to the end. The recipe's folds come first, and calibrate the confidence."""
+        corpus, recipe, frozen = self.corpus, self.recipe, None
+        if has_frozen_points(corpus, recipe):
+            frozen = FrozenGuesser(corpus, recipe, self.device)
+        usual = SHARES_TEMPERATURE if frozen else Classifier.temperature
+        answer = partial(self._answer_fold, frozen, saving)
+        held_out = cross_validate(corpus, recipe.folds, self.seed, answer, usual)
+        outcome = replace(self._self_train(saving, frozen), held_out=held_out)
+        model = outcome.classifier
+        model.encoder = self.encoder
+        if frozen:
+            return frozen.calibrated(outcome)
+        if held_out:
+            model.temperature = held_out.temperature()
+        return replace(outcome, probabilities=model.probabilities(outcome.distances))
 
     def assemble(self) -> tuple[TripletModule, SplitDataModule, PseudoLabelCallback]:
         """Return the method's three parts, untrained."""
@@ -110,8 +125,24 @@ class Pipeline:
         )
         return module, data, labeling
 
-    def _self_train(self, saving: Saving | None) -> Outcome:
+    def _answer_fold(
+        self, frozen: FrozenGuesser | None, saving: Saving | None, corpus: Corpus, fold: int
+    ) -> FoldAnswer:
+        pipeline = replace(self, corpus=corpus, options=self.options.for_folds())
+        first_fit = replace(pipeline, recipe=replace(self.recipe, meta_iterations=0))
+        supervised = first_fit._self_train().transduction()[0]
+        if frozen:
+            distances = frozen.distances(corpus.train.labels)
+            return FoldAnswer(distances.argmin(dim=1), distances, supervised)
+        log.info("Cross-validation: fold %d of %d.", fold, self.recipe.folds)
+        outcome = pipeline._self_train(saving and saving.of_fold(fold))
+        return FoldAnswer(outcome.transduction()[0], outcome.distances, supervised)
+
+    def _self_train(
+        self, saving: Saving | None = None, frozen: FrozenGuesser | None = None
+    ) -> Outcome:
         module, data, labeling = self.assemble()
+        labeling.frozen = frozen.guess if frozen else None
         history = History(self.corpus, labeling)
         callbacks = [labeling, history, *self.options.callbacks]
         resuming = saving and Resuming(saving.path, saving.seconds, history, self.options.callbacks)

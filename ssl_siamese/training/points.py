@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.errors import InputError
+from ssl_siamese.labeling import Labeler, Spread
 from ssl_siamese.labeling.patches import patch_features
 from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.training.datamodule import SplitDataModule
@@ -16,15 +17,17 @@ from ssl_siamese.training.settings import PseudoLabels
 class Points:
     """An image's embedding or hidden features, with its patch features beside them if asked for."""
 
-    def __init__(self, data: SplitDataModule, settings: PseudoLabels) -> None:
+    def __init__(self, data: SplitDataModule, settings: PseudoLabels, labeler: Labeler) -> None:
         if settings.patch_weight and data.kind == "features":
             raise InputError("pseudo_labels.patch_weight needs images, not feature vectors")
         self.data, self.settings = data, settings
+        # Centring on the pool would put a class that fills it at the origin.
+        self.as_they_are = isinstance(labeler, Spread) and settings.components is None
 
     def of(self, rows: Tensor, embeddings: Embeddings) -> Tensor:
         if self.settings.features == "hidden":
             hidden = embeddings.embedder.embed(self.data.inputs, rows, hidden=True)
-            points = half_whiten(hidden, self.settings.components)
+            points = hidden if self.as_they_are else half_whiten(hidden, self.settings.components)
         else:
             points = embeddings.of(rows)
         if self.settings.patch_weight:

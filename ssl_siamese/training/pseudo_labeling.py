@@ -1,5 +1,6 @@
 """The paper's loop, as the Callback that runs between fits: embed, guess, choose."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from ssl_siamese.errors import InputError, require_choice
-from ssl_siamese.labeling import UNLABELED, Labeler, NearestNeighbor, Selector, TopPercent
+from ssl_siamese.labeling import UNLABELED, Guess, Labeler, NearestNeighbor, Selector, TopPercent
 from ssl_siamese.labeling.guesser import Guesser
-from ssl_siamese.labeling.priors import class_proportions
+from ssl_siamese.labeling.priors import class_proportions, owed_to_pool
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.embeddings import Embeddings
 from ssl_siamese.training.module import TripletModule
@@ -48,6 +49,8 @@ class PseudoLabelCallback(Callback):
         self.selector = TopPercent() if selector is None else selector
         self.classify_by = classify_by
         self.settings = PseudoLabels(**settings)
+        # From the given labels to guesses, where the pipeline knows that no fit changes the points.
+        self.frozen: Callable[[Tensor], Guess] | None = None
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if not isinstance(pl_module, TripletModule) or (trainer.max_epochs or 0) < 1:
@@ -55,7 +58,7 @@ class PseudoLabelCallback(Callback):
         self.module, self.data = pl_module, pl_module.data
         self.meta_iterations = (trainer.max_epochs or 0) - 1
         self.stop_reason: str | None = None
-        self.points = Points(self.data, self.settings)
+        self.points = Points(self.data, self.settings, self.labeler)
         given = self.data.split.labels[self.data.split.given]
         self.proportions = class_proportions(self.settings.class_prior, self.data.classes, given)
 
@@ -78,8 +81,7 @@ class PseudoLabelCallback(Callback):
     def _meta_iteration(self, done: int, stopped: bool) -> str | None:
         """Algorithm 1, between two fits. Return the reason if there is no further fit."""
         split, relabel = self.split, self.settings.relabel
-        kept = split.given if relabel else split.labeled
-        pool = _rows(~kept)
+        pool = _rows(~split.given if relabel else ~split.labeled)
         if done >= self.meta_iterations:
             return "all meta-iterations are done"
         if not len(pool):
@@ -87,14 +89,8 @@ class PseudoLabelCallback(Callback):
         if stopped:
             return STOPPED_FROM_OUTSIDE
 
-        # Embed the pool, and the labeled images to guess from.
-        from_given = relabel or self.settings.references == "given"
-        known = _rows(split.given) if from_given else self.references
-        points = self.points.of(torch.cat([pool, known]), self.embeddings)
-
-        # Guess a label for each image of the pool.
-        labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])
-        guess = Guesser(self.labeler, points).pool(labels, self._owed(split.labels[kept]))
+        # Guess a label for each image of the pool, from the labeled ones, as this fit sees them.
+        guess = self.frozen(split.given_labels).take(pool) if self.frozen else self._guess(pool)
         self.unreached = int((guess.confidence == 0).sum())
 
         # Move the surest guesses into the labeled set.
@@ -106,6 +102,17 @@ class PseudoLabelCallback(Callback):
         rows, labels = pool[chosen.cpu()], guess.labels[chosen].cpu()
         self.data.split = split.with_pseudo_labels(rows, labels, done + 1, replace=relabel)
         return None
+
+    def _guess(self, pool: Tensor) -> Guess:
+        split, settings = self.split, self.settings
+        from_given = settings.relabel or settings.references == "given"
+        known = _rows(split.given) if from_given else self.references
+        points = self.points.of(torch.cat([pool, known]), self.embeddings)
+        labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])
+        owed = None
+        if self.proportions is not None:
+            owed = owed_to_pool(self.proportions, split.labels.index_fill(0, pool, UNLABELED))
+        return Guesser(self.labeler, points)(labels, owed).take(torch.arange(len(pool)))
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         pl_module.to(trainer.strategy.root_device)  # Lightning leaves it on the CPU.
@@ -137,12 +144,6 @@ class PseudoLabelCallback(Callback):
         order = np.random.default_rng([self.data.fit.seed, 1]).permutation(len(pseudo))
         sample = pseudo[order[: self.settings.max_references]]
         return torch.cat([_rows(self.split.given), sample]).sort().values
-
-    def _owed(self, held: Tensor) -> Tensor | None:
-        """Under a class prior, the pool is owed what the labeled set lacks of each class."""
-        if self.proportions is None:
-            return None
-        return (self.proportions * len(self.split.labels) - torch.bincount(held)).clamp(min=1)
 
 
 def _rows(mask: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ class Recipe:
         budget: Multiplies the length of every fit.
         backbone: A pretrained model, whose features are the network's inputs.
         fine_tune: Train the backbone itself, in place of ``network``.
+        tiles: A frozen backbone sees all of a long picture, and not only its centre.
         folds: Of cross-validation over the given labels, or 0 for none.
     """
 
@@ -45,6 +46,7 @@ class Recipe:
     budget: float
     backbone: str | None
     fine_tune: bool
+    tiles: bool
     folds: int
 
     def __post_init__(self) -> None:
@@ -54,6 +56,7 @@ class Recipe:
             require_integer("folds, unless 0,", self.folds, at_least=2)
         require_choice("classify_by", self.classify_by, "nearest", "mean")
         require_choice("fine_tune", self.fine_tune, True, False)
+        require_choice("tiles", self.tiles, True, False)
         if self.fine_tune and self.backbone is None:
             raise InputError("fine_tune needs a backbone: use recipe=fine_tune")
 

@@ -50,7 +50,9 @@ def test_from_a_folder_to_labels_and_a_second_round(train, photos):
         ("=1+1/g9.png", "<b>x<")
     ]
     page = Path("run/report.html").read_text()
-    assert "&lt;b&gt;x&lt;" in page and "<b>x<" not in page and page.count("image/jpeg") == 61
+    assert "&lt;b&gt;x&lt;" in page and "<b>x<" not in page and page.count("image/jpeg") >= 61
+    headings = ["How many of each class", "How far to trust it", "What to do next", "LaTeX"]
+    assert sorted(headings, key=page.index) == headings and "Supervised-only, from" in page
 
     table = rows("run/label_next.csv")
     assert [bool(row["label"]) for row in table] == [False] * 30 + [True] * 10
@@ -124,3 +126,42 @@ def test_below_the_floor_an_image_stays_unlabeled(cli, quick):
     for table in ("run/labels.csv", "out.csv"):
         kinds = {(float(row["confidence"]) >= 0.5, row["label"] != "") for row in rows(table)}
         assert kinds == {(True, True), (False, False)}
+
+
+def test_rounds_of_labels_remember_how_each_was_picked(train):
+    assert train()[0] == 0
+    for number, folder in enumerate(["run", "two"], 1):
+        table = rows(f"{folder}/label_next.csv")
+        assert [row["picked"] for row in table[:6]] == ["suggested", "suggested", "random"] * 2
+        for row in table[:6]:
+            row["label"] = row["guess"]
+        with Path("filled.csv").open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(table[0]))
+            writer.writerows([{key: key for key in table[0]}, *table])
+        later = ["two", "three"][number - 1]
+        assert train("dataset.labels=filled.csv", folder=later)[0] == 0
+        estimate = json.loads(Path(later, "result.json").read_text())["cross_validation"]
+        assert (estimate["n_held_out"], estimate["n_suggested"]) == (9 + 2 * number, 4 * number)
+
+
+@pytest.mark.parametrize("recipe", ["transfer", "strong"])
+def test_copies_are_named_and_kept_out_of_the_test_set(train, photos, recipe):
+    photos("test/синий/b7.png")
+    shutil.copy("photos/синий/b0.png", "photos/test/синий/leak.png")
+    shutil.copy("photos/синий/b1.png", "photos/=1+1/twice.png")
+    Image.open("photos/=1+1/r0.png").save("photos/unlabeled/again.jpg", quality=98, subsampling=0)
+    status, out, _ = train(f"recipe={recipe}", "meta_iterations=1")
+    assert status == 0 and "leak.png is left out of the test" in out
+    assert "two labels: =1+1/twice.png is '=1+1', синий/b1.png is 'синий'" in out
+    assert {(row["id"], row["kind"]) for row in rows("run/copies.csv")} == {
+        ("unlabeled/again.jpg", "near"),
+        ("синий/b1.png", "exact"),
+        ("test/синий/leak.png", "held out"),
+    }
+    assert np.sum(json.loads(Path("run/result.json").read_text())["confusion_matrix"]) == 1
+
+
+def test_the_keys_of_llgc_work_with_the_default_labeler(train):
+    keys = "alpha=0.5 sigma=2 neighbors=null init=nearest confidence=score balance=0.7"
+    assert train(*(f"labeler.{key}" for key in keys.split()))[0] == 0
+    assert are_right(rows("run/labels.csv"))

@@ -24,8 +24,8 @@ def test_a_parallel_sweep_survives_a_kill_and_a_failed_job(
 
 
 def test_the_wheel_carries_its_configs_and_its_page(wheel, installed, quick):
-    status, output = wheel.run(*quick, "hydra.run.dir=run")
-    assert status == 0 and Path("run/report.html").exists(), output
+    status, output = wheel.run(*quick)
+    assert status == 0 and any(Path("outputs").glob("*/report.html")), output
     assert str(installed / "ssl_siamese" / "conf") in wheel.run("--cfg", "hydra")[1]
 
 

@@ -174,10 +174,10 @@ def test_llgc_warns_when_it_has_not_converged(monkeypatch):
 def test_a_guesser_builds_its_graph_once_and_answers_as_the_labeler_does(monkeypatch):
     points, rows, searches = torch.randn(200, 4), torch.arange(200), []
     rounds = [torch.where(rows < count, rows % 3, -1) for count in (6, 9, 30)]
-    expected = [LLGC()(points, labels).confidence[labels < 0] for labels in rounds]
+    expected = [LLGC()(points, labels).confidence for labels in rounds]
     search = graph.nearest_others
     monkeypatch.setattr(graph, "nearest_others", lambda *a: searches.append(1) or search(*a))
     guesser = Guesser(LLGC(), points)
     for labels, confidence in zip(rounds, expected, strict=True):
-        assert torch.equal(guesser.pool(labels).confidence, confidence)
+        assert torch.equal(guesser(labels).confidence, confidence)
     assert len(searches) == 1

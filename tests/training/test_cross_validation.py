@@ -4,35 +4,68 @@ import pytest
 import torch
 from scipy.stats import binomtest
 
-from ssl_siamese.training.cross_validation import HeldOut, cross_validate
+from ssl_siamese.data.corpus import Copies
+from ssl_siamese.training.cross_validation import FoldAnswer, HeldOut, cross_validate
+
+EVEN = torch.ones(10)
+
+
+def copy_what_is_visible(corpus, fold):
+    """Right only where the image or a copy of it has its label."""
+    assert corpus.truth is None and corpus.test is None
+    labels, groups = corpus.train.labels, corpus.groups
+    assert len(labels.unique()) == 11
+    guesses = torch.full_like(labels, -1).scatter_reduce(0, groups, labels, "amax")[groups]
+    return FoldAnswer(guesses, torch.zeros(len(labels), 10), guesses)
+
+
+def held_out(labels, wrong, fair=None):
+    guesses, fair = labels + wrong, torch.ones_like(labels).bool() if fair is None else fair
+    return HeldOut(labels, labels, fair, guesses, torch.empty(0), labels + 1, 0.1)
 
 
 def test_no_fold_sees_a_label_that_it_is_scored_on(corpus):
     labels = corpus.train.labels.clone()
     labels[(labels == 0).nonzero()[1:, 0]] = -1  # A class with a single label.
     corpus = replace(corpus, train=replace(corpus.train, labels=labels))
+    found = cross_validate(corpus, 5, 0, copy_what_is_visible, 0.1)
+    assert sorted(found.rows.tolist()) == (labels > 0).nonzero()[:, 0].tolist()
+    assert found.estimate(EVEN)["error"] == 100
 
-    def copy_what_is_visible(fold_corpus, fold):
-        assert fold_corpus.truth is None and fold_corpus.test is None
-        assert len(fold_corpus.train.labels.unique()) == 11
-        return fold_corpus.train.labels, torch.zeros(len(labels), 10)
 
-    held_out = cross_validate(corpus, 5, 0, copy_what_is_visible)
-    assert sorted(held_out.rows.tolist()) == (labels > 0).nonzero()[:, 0].tolist()
-    assert held_out.estimate()["error"] == 100
+def test_copies_are_hidden_together_and_count_once(corpus):
+    rows = torch.arange(200).repeat(4)
+    fourfold = replace(corpus, train=corpus.train.take(rows), copies=Copies(rows, rows, {}))
+    estimate = cross_validate(fourfold, 5, 0, copy_what_is_visible, 0.1).estimate(EVEN)
+    assert (estimate["error"], estimate["n_held_out"]) == (100, 30)
 
 
 @pytest.mark.parametrize("wrong", [0, 3, 40])
 def test_the_interval_is_wilsons(wrong):
     rows = torch.arange(40)
-    estimate = HeldOut(rows, rows * 0, (rows < wrong).long(), torch.empty(0)).estimate()
+    estimate = held_out(rows % 10, rows < wrong).estimate(EVEN)
     expected = binomtest(wrong, 40).proportion_ci(method="wilson")
     assert estimate["interval"] == pytest.approx([100 * end for end in expected], abs=0.01)
+    assert estimate["supervised_only_error"] == 100 and not estimate["too_few"]
+
+
+def test_labels_that_were_suggested_for_being_hard_do_not_count():
+    rows = torch.arange(40)
+    estimate = held_out(rows % 10, rows >= 20, fair=rows < 20).estimate(EVEN)
+    assert (estimate["error"], estimate["n_suggested"], estimate["too_few"]) == (0, 20, True)
+    assert held_out(rows % 10, rows >= 20, fair=rows < 0).estimate(EVEN) is None
+
+
+def test_a_label_counts_by_its_classs_share_of_the_pool():
+    labels = torch.arange(8) // 4
+    estimate = held_out(labels, torch.arange(8) < 2).estimate(torch.tensor([90, 10]))
+    assert estimate["error"] == pytest.approx(45) and estimate["n_effective"] < 5
+    unchecked = held_out(labels * 0, labels < 0).estimate(torch.tensor([10, 90]))
+    assert unchecked["interval"][1] > 90
 
 
 def test_many_labels_find_the_true_temperature():
     distances = torch.rand(5000, 4)
     labels = torch.softmax(-distances / 0.3, dim=1).multinomial(1)[:, 0]
-    assert HeldOut(labels, labels, labels, distances).temperature(0.1) == pytest.approx(
-        0.3, rel=0.1
-    )
+    found = replace(held_out(labels, 0), distances=distances)
+    assert found.temperature() == pytest.approx(0.3, rel=0.1)

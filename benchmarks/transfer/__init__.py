@@ -1,0 +1,1 @@
+"""The figures for recipe=transfer in docs/results.md, on real photos."""

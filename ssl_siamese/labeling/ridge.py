@@ -1,0 +1,35 @@
+"""A linear classifier in closed form, in which every class has the same weight."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from ssl_siamese.labeling.guess import UNLABELED
+
+PENALTY = 0.1
+
+
+def ridge_scores(features: Tensor, labels: Tensor) -> Tensor:
+    """Return ``[n, classes]``, from about 0 to 1 apart. ``labels`` count from 0, with -1 for none.
+
+    The features are centred on the classes' mean, and brought to unit length. The pool's mean
+    would put a class that fills it at the origin, where it has no direction.
+    """
+    labeled = labels != UNLABELED
+    targets = one_hot(labels[labeled]).float()
+    counts = targets.sum(dim=0)
+    weights = (targets @ (counts.mean() / counts))[:, None]
+    centre = (weights * features[labeled]).sum(dim=0) / weights.sum()
+    known = normalize(features[labeled] - centre, dim=1) * weights.sqrt()
+    targets = (targets - 1 / len(counts)) * weights.sqrt()
+    if len(known) < known.shape[1]:
+        directions = known.T @ _solve(known @ known.T, targets)
+    else:
+        directions = _solve(known.T @ known, known.T @ targets)
+    lengths = torch.cdist(features, centre[None]).clamp(min=1e-6)
+    return (features @ directions - centre @ directions) / lengths
+
+
+def _solve(products: Tensor, targets: Tensor) -> Tensor:
+    products.diagonal().add_(PENALTY)
+    return torch.linalg.solve(products, targets)

@@ -1,0 +1,109 @@
+"""A labeler for classes of any sizes: spread the features over the graph, and then classify."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from ssl_siamese.labeling.familiarity import UNFAMILIAR, Familiarity
+from ssl_siamese.labeling.graph import neighbor_graph
+from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
+from ssl_siamese.labeling.llgc import LLGC
+from ssl_siamese.labeling.nearest import NearestNeighbor
+from ssl_siamese.labeling.ridge import ridge_scores
+from ssl_siamese.labeling.whitening import local_whitening, on_sphere
+
+# The features are spread twice: by alpha to this power, and by alpha itself.
+NEAR_POWER = 4
+FEATURE_STEPS = 30
+# The classifier's probabilities are spread too. More would cost the rare classes their images.
+VOTE_ALPHA, VOTE_STEPS = 0.7, 10
+SHARPNESS = 10
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Fit a class-balanced linear classifier to features that are averaged over the graph.
+
+    LLGC takes a class for a cluster, which fails where one class fills the pool. Here the graph
+    only steadies the features, and the labels decide which of their directions matter. A row
+    that is like no labeled one has confidence 0.
+
+    Args:
+        alpha: How far the features spread, above 0 and below 1.
+        init: The pool starts with ``zeros``, and the classifier's probabilities are added; or it
+            starts with its ``nearest`` label in their place.
+        sigma, neighbors, confidence, balance: As in ``LLGC``.
+    """
+
+    alpha: float = 0.95
+    sigma: float = 4
+    neighbors: int | None = 12
+    init: str = "zeros"
+    confidence: str = "share"
+    balance: float = 0
+
+    def __post_init__(self) -> None:
+        LLGC(**vars(self))  # The same keys, within the same limits.
+
+    def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
+        """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
+        return self.prepare(embeddings)(labels)
+
+    def prepare(self, embeddings: Tensor) -> "SpreadFeatures":
+        """Return a function of the labels. Nearly all the work is done here, once."""
+        return SpreadFeatures(self, checked_points(embeddings))
+
+
+class SpreadFeatures:
+    def __init__(self, settings: Spread, points: Tensor) -> None:
+        self.settings = settings
+        self.points, self.lift = on_sphere(points)
+        whitening = local_whitening(self.points)
+        whitened = normalize(self.points @ whitening, dim=1)
+        centred = normalize(whitened - whitened.mean(dim=0), dim=1)
+        # The classes are not known yet, so a small pool is taken to have a few.
+        self.graph = neighbor_graph(centred, settings.sigma, settings.neighbors, n_classes=4)
+        self.degree = self.graph(torch.ones_like(points[:, :1]))
+
+        alphas = [settings.alpha**NEAR_POWER, settings.alpha]
+        near, far = self._spread(self.points, alphas, FEATURE_STEPS)
+        self.smooth = normalize(near + far, dim=1)
+        spread = (normalize(features @ whitening, dim=1) for features in (near, far))
+        self.features = torch.cat([whitened, *spread], dim=1)
+
+    def __call__(self, labels: Tensor) -> Guess:
+        classes, codes = checked_labels(labels, self.points)
+        labeled = codes != UNLABELED
+        if self.settings.init == "nearest":
+            start = NearestNeighbor()(self.features, codes).scores
+        else:
+            start = torch.softmax(SHARPNESS * ridge_scores(self.features, codes), dim=1)
+        assert start is not None
+        start[labeled] = given = one_hot(codes[labeled], len(classes)).float()
+        (scores,) = self._spread(start, [VOTE_ALPHA], VOTE_STEPS)
+        scores /= scores.sum(dim=0) ** self.settings.balance
+        shares = normalize(scores, p=1, dim=1)
+        shares[labeled] = given
+
+        confidence = shares.amax(dim=1)
+        if self.settings.confidence == "score":
+            confidence = scores.amax(dim=1) / scores.max()
+        fit = self.familiarity(labeled)[1]
+        confidence = torch.where(fit < UNFAMILIAR, 0, confidence * fit).masked_fill_(labeled, 1)
+        return Guess(classes[shares.argmax(dim=1)], confidence, shares)
+
+    def familiarity(self, labeled: Tensor) -> tuple[Familiarity, Tensor]:
+        """Return what tells new images of no known class, and its answer for these."""
+        return Familiarity.fitted(self.points, self.smooth, labeled, self.lift)
+
+    def _spread(self, values: Tensor, alphas: list[float], steps: int) -> list[Tensor]:
+        """Iterate ``z = (1 - alpha) values + alpha neighbours(z)``, for all alphas in one walk."""
+        sums = [torch.zeros_like(values) for _ in alphas]
+        for step in range(steps + 1):
+            for total, alpha in zip(sums, alphas, strict=True):
+                total.add_(values, alpha=alpha**step * (1 - alpha if step < steps else 1))
+            if step < steps:
+                values = torch.where(self.degree > 0, self.graph(values) / self.degree, values)
+        return sums

@@ -1,0 +1,88 @@
+"""Which images a person should look at after a run."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.labeling.suggestions import suggest
+from ssl_siamese.labeling.whitening import half_whiten
+from ssl_siamese.training.outcome import Outcome
+
+# One suggestion in this many is drawn at random, for the estimate of the error.
+RANDOM_EVERY = 3
+MOST_GROUPS, IMAGES_A_GROUP = 6, 10
+# A hidden label looks wrong if another class is nearer by this many usual temperatures.
+SUSPECT_GAP = 2.8
+SURE = 0.8
+
+
+class Advice:
+    def __init__(self, corpus: Corpus, outcome: Outcome, seed: int) -> None:
+        self.corpus, self.outcome, self.seed = corpus, outcome, seed
+        self.labels, self.confidence = outcome.transduction()
+        self.given = outcome.split.given.nonzero()[:, 0]
+        # The embedding has flattened the clusters within a class, which the features still show.
+        features = corpus.train.inputs if corpus.train.kind == "features" else outcome.embeddings
+        self.points = half_whiten(features.cpu(), components=None)
+
+    def label_next(self, count: int) -> list[tuple[int, str]]:
+        """Return rows, each with how it was picked. No two are copies, or copies of a given one."""
+        groups, strangers = self.corpus.groups, self.outcome.strangers
+        free = (groups == torch.arange(len(groups))) & ~torch.isin(groups, groups[self.given])
+        # First, so that the draw owes nothing to how hard an image is.
+        chance = np.random.default_rng([self.seed, len(self.given)])
+        drawn = chance.permutation((free & ~strangers).nonzero()[:, 0].numpy())
+        drawn = drawn[: count // RANDOM_EVERY].tolist()
+        free[drawn] = False
+        leaders = [int(rows[0]) for rows in self.stranger_groups if free[rows[0]]][: count // 5]
+        pool, wanted = (free & ~strangers).nonzero()[:, 0], count - len(drawn) - len(leaders)
+        hard = suggest(self.points, pool, self.given, self.confidence, wanted).tolist()
+
+        picks = [(row, "suggested") for row in hard + leaders]
+        for number, row in enumerate(drawn, 1):  # Spaced evenly, as people stop part of the way.
+            picks.insert(number * RANDOM_EVERY - 1, (row, "random"))
+        return picks
+
+    @cached_property
+    def stranger_groups(self) -> list[Tensor]:
+        """The images that fit no class, the largest group first, each led by its most typical."""
+        rows = self.outcome.strangers.nonzero()[:, 0]
+        if not len(rows):
+            return []
+        count = min(MOST_GROUPS, 1 + len(rows) // IMAGES_A_GROUP)
+        leaders = suggest(self.points, rows, rows[:0], self.confidence, count)
+        likeness, nearest = (self.points[rows] @ self.points[leaders].T).max(dim=1)
+        order = likeness.argsort(descending=True, stable=True)
+        groups = [rows[order][nearest[order] == group] for group in nearest.unique()]
+        return sorted(groups, key=len, reverse=True)
+
+    def suspects(self) -> tuple[Tensor, Tensor]:
+        """Return the given rows that look like another class, worst first, and every guess."""
+        labels, distances = self.outcome.split.labels, self.outcome.distances.clone()
+        rows, gap = self.given, 0.0
+        if held_out := self.outcome.held_out:  # A network learns its own labels, wrong ones too.
+            distances[held_out.rows] = held_out.distances
+            rows, gap = held_out.rows, SUSPECT_GAP * held_out.usual_temperature
+        nearest, guesses = distances.min(dim=1)
+        excess = distances[rows, labels[rows]] - nearest[rows]
+        order = excess.argsort(descending=True, stable=True)
+        return rows[order[(excess[order] > gap) & torch.isfinite(excess[order])]], guesses
+
+    def confused_pairs(self) -> list[tuple[int, int, Tensor]]:
+        """Return two classes with the doubtful images that lie between them, the most first."""
+        outcome = self.outcome
+        rows = (~outcome.split.given & ~outcome.strangers & (self.confidence < SURE)).nonzero()[
+            :, 0
+        ]
+        rows = rows[self.confidence[rows].argsort(stable=True)]
+        others = outcome.probabilities[rows].scatter(1, self.labels[rows, None], -1).argmax(dim=1)
+        pairs = torch.stack([self.labels[rows], others], dim=1).sort(dim=1).values
+        found = (
+            [(*pair.tolist(), rows[(pairs == pair).all(dim=1)]) for pair in pairs.unique(dim=0)]
+            if len(rows)
+            else []
+        )
+        return sorted(found, key=lambda pair: len(pair[2]), reverse=True)
