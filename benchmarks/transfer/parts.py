@@ -62,6 +62,7 @@ def _held_out(corpus: Corpus, seed: int) -> dict[str, float]:
         "kept_error": percent((outcome.transduction()[0] != kept.truth)[kept.train.labels < 0]),
         "predict_error": percent(guesses != corpus.truth[new]),
         "predict_confidence": percent(confidence),
+        "predict_sure_right": percent((guesses == corpus.truth[new])[confidence >= 0.9]),
     }
 
 

@@ -8,5 +8,4 @@ flip: "${per:{cifar10|fashion_mnist|folder: true, else: false}}"
 contrast: "${per:{cifar10+strong: 0.4, cifar10: 0.3, svhn: 0.4, digits|mnist|fashion_mnist: 0, else: 0.2}}"
 cutout: "${per:{cifar10: 0.4, svhn: 0.3, else: 0}}"
 fill: "${per:{digits|mnist|fashion_mnist: zeros, else: reflection}}"
-# More would blur the boundaries that `spread` has drawn.
-noise: "${per:{spread: 0.5, else: 1}}"
+noise: 1

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -37,6 +37,8 @@ class Cache:
     """A folder of shelves. It is made on first use, and can be deleted between runs."""
 
     folder: Path
+    # A run asks several times, and sees each file as it first found it.
+    known: dict[Picture, bytes] = field(default_factory=dict, init=False, compare=False)
 
     @contextmanager
     def shelf(self, name: str) -> Iterator[Shelf]:
@@ -54,17 +56,18 @@ class Cache:
         """Return each picture's SHA-256. A file is read only if it is new or has been touched."""
         if all(isinstance(picture, Tensor) for picture in pictures):
             return [_digest(picture) for picture in pictures]
-        digests: list[bytes] = []
+        new = [picture for picture in pictures if picture not in self.known]
         with ThreadPoolExecutor() as threads:
-            for start in range(0, len(pictures), FILES_A_COMMIT):
-                files = pictures[start : start + FILES_A_COMMIT]
+            for start in range(0, len(new), FILES_A_COMMIT):
+                files = new[start : start + FILES_A_COMMIT]
                 stamps = [_stamp(Path(str(file))) for file in files]
                 with self.shelf("files") as shelf:
                     unknown = {s: f for s, f in zip(stamps, files, strict=True) if not shelf.get(s)}
                     fresh = threads.map(_digest, unknown.values())
                     shelf.put(dict(zip(unknown, fresh, strict=True)))
-                    digests += [shelf.get(stamp) or b"" for stamp in stamps]
-        return digests
+                    digests = (shelf.get(stamp) or b"" for stamp in stamps)
+                    self.known.update(zip(files, digests, strict=True))
+        return [self.known[picture] for picture in pictures]
 
 
 def _stamp(file: Path) -> bytes:

@@ -46,7 +46,8 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
         groups = distinct[_near_groups(points, pictures)][position]
 
     of_train, *of_others = groups.split(list(map(len, parts)))
-    kept, leaks = {}, {}
+    kept = {}
+    leaks: dict[str, str] = {}
     names = [name for name in ("test", "validation") if getattr(corpus, name)]
     for name, part, firsts in zip(names, parts[1:], of_others, strict=True):
         copied = firsts < len(train)

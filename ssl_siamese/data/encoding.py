@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.pictures import Picture, open_picture, picture_size
+from ssl_siamese.data.pictures import Picture, is_long, open_picture, picture_size
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -37,6 +37,10 @@ class Encoder(Protocol):
     def blank(self) -> Tensor:
         """An input's shape and type."""
 
+    @property
+    def tiles(self) -> bool:
+        """Whether it cuts long pictures up."""
+
     def prepare(self, image: Image.Image) -> Tensor:
         """Shrink one image. This runs in many threads."""
 
@@ -54,6 +58,7 @@ class Pixels:
     channels: int
     height: int
     width: int
+    tiles = False
 
     @property
     def key(self) -> str:
@@ -148,13 +153,12 @@ def encode_corpus(
 def _through_cache(
     pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
 ) -> dict[bytes, Tensor | InputError]:
-    blank, cuts = encoder.blank, getattr(encoder, "tiles", False) and encoder.cuts  # type: ignore[attr-defined]
-    suffix = b" in tiles" if cuts else b""
+    blank, suffix = encoder.blank, b" in tiles" if encoder.tiles else b""
     with cache.shelf(encoder.key) as shelf:
         stored = {digest: shelf.get(digest + suffix) for digest in pictures}
         missing = [digest for digest in pictures if not stored[digest]]
-        for digest in missing if cuts else ():  # An uncut picture's features are as they were.
-            if (whole := shelf.get(digest)) and not cuts(picture_size(pictures[digest])):
+        for digest in missing:  # Tiles change nothing for an ordinary photo.
+            if (whole := shelf.get(digest)) and not is_long(picture_size(pictures[digest])):
                 stored[digest] = whole
         new = [digest for digest in missing if not stored[digest]]
         found = dict(zip(new, encode([pictures[digest] for digest in new], encoder), strict=True))

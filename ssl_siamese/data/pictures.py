@@ -45,6 +45,11 @@ def open_picture(picture: Picture, side: int) -> Image.Image:
         raise InputError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
+def is_long(size: tuple[int, int]) -> bool:
+    """A camera's 3:2 is an ordinary photo, whose subject a centre crop serves best."""
+    return max(size) > 1.55 * min(size)
+
+
 def picture_size(picture: Picture) -> tuple[int, int]:
     """Return the sides of a picture that is known to open, from its header."""
     if isinstance(picture, Tensor):

@@ -29,10 +29,6 @@ class Split:
         return self.since == 0
 
     @property
-    def given_labels(self) -> Tensor:
-        return self.labels.masked_fill(~self.given, UNLABELED)
-
-    @property
     def pseudo(self) -> Tensor:
         return self.since > 0
 

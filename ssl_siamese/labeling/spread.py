@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from ssl_siamese.labeling.familiarity import UNFAMILIAR, Familiarity
 from ssl_siamese.labeling.graph import neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.llgc import LLGC
+from ssl_siamese.labeling.memory import UNFAMILIAR, Surroundings
 from ssl_siamese.labeling.nearest import NearestNeighbor
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.labeling.whitening import local_whitening, on_sphere
@@ -59,7 +59,7 @@ class Spread:
 class SpreadFeatures:
     def __init__(self, settings: Spread, points: Tensor) -> None:
         self.settings = settings
-        self.points, self.lift = on_sphere(points)
+        self.points, lift = on_sphere(points)
         whitening = local_whitening(self.points)
         whitened = normalize(self.points @ whitening, dim=1)
         centred = normalize(whitened - whitened.mean(dim=0), dim=1)
@@ -69,7 +69,7 @@ class SpreadFeatures:
 
         alphas = [settings.alpha**NEAR_POWER, settings.alpha]
         near, far = self._spread(self.points, alphas, FEATURE_STEPS)
-        self.smooth = normalize(near + far, dim=1)
+        self.surroundings = Surroundings(self.points, normalize(near + far, dim=1), lift)
         spread = (normalize(features @ whitening, dim=1) for features in (near, far))
         self.features = torch.cat([whitened, *spread], dim=1)
 
@@ -90,13 +90,9 @@ class SpreadFeatures:
         confidence = shares.amax(dim=1)
         if self.settings.confidence == "score":
             confidence = scores.amax(dim=1) / scores.max()
-        fit = self.familiarity(labeled)[1]
+        fit = self.surroundings.familiarity(labeled)
         confidence = torch.where(fit < UNFAMILIAR, 0, confidence * fit).masked_fill_(labeled, 1)
         return Guess(classes[shares.argmax(dim=1)], confidence, shares)
-
-    def familiarity(self, labeled: Tensor) -> tuple[Familiarity, Tensor]:
-        """Return what tells new images of no known class, and its answer for these."""
-        return Familiarity.fitted(self.points, self.smooth, labeled, self.lift)
 
     def _spread(self, values: Tensor, alphas: list[float], steps: int) -> list[Tensor]:
         """Iterate ``z = (1 - alpha) values + alpha neighbours(z)``, for all alphas in one walk."""

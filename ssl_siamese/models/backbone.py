@@ -16,11 +16,9 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ssl_siamese.data.encoding import BATCH_SIZE
+from ssl_siamese.data.pictures import is_long
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import uses_bfloat16
-
-# A camera's 3:2 is an ordinary photo, whose subject the centre crop serves best.
-LONG = 1.55
 
 
 class Backbone:
@@ -58,10 +56,6 @@ class Backbone:
             digest.update(weight.cpu().numpy().tobytes())
         return f"{'features' if self.frozen else 'crops'}-{digest.hexdigest()[:24]}"
 
-    def cuts(self, size: tuple[int, int]) -> bool:
-        """Whether a picture of this size is cut into tiles."""
-        return self.tiles and max(size) > LONG * min(size)
-
     def prepare(self, image: Image.Image) -> Tensor:
         """Return ``[views, channels, height, width]``."""
         # Scaling a thin strip's short side up to the crop would take gigabytes.
@@ -69,7 +63,7 @@ class Backbone:
             (min(image.width, 8 * image.height), min(image.height, 8 * image.width))
         )
         views = [self._process(image)]
-        if self.cuts(image.size):
+        if self.tiles and is_long(image.size):
             # Resized here, since the processor would trim each square's edges.
             height, width = views[0].shape[1:]
             for square in _squares(image):

@@ -13,14 +13,14 @@ from torch.utils.data import Dataset
 from ssl_siamese.data.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.data.in_memory import as_samples
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling.familiarity import Familiarity, doubted
+from ssl_siamese.labeling.memory import Memory
 from ssl_siamese.labeling.search import class_distances
 from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.storage import write_tensors
 
-# Version 2 adds what tells images of no known class, and tiles. A model with neither stays at 1.
+# Version 2 adds the memory, and tiles. A model with neither stays at 1.
 FORMAT_VERSION = 2
 
 
@@ -36,7 +36,7 @@ class Classifier:
         reference_labels: ``[r]``.
         temperature: Divides the distances to the classes, to make probabilities of them.
         encoder: Makes the inputs from pictures, if they are not the pixels as they come.
-        familiarity: Tells inputs of no known class, if the recipe can.
+        memory: Has a say in the class, and tells inputs of no known class, if the recipe can.
     """
 
     classes: list[str]
@@ -46,23 +46,23 @@ class Classifier:
     reference_labels: Tensor
     temperature: float = 0.1
     encoder: Encoder | None = None
-    familiarity: Familiarity | None = None
+    memory: Memory | None = None
 
     def predict(self, images: ArrayLike | Dataset) -> list[str]:
         """Return a class name for each image of an array."""
-        labels = self.distances(self.embed(images)).argmin(dim=1)
+        labels = self.classify(self.inputs(images))[1].argmax(dim=1)
         return [self.classes[label] for label in labels.tolist()]
 
     def embed(self, images: ArrayLike | Dataset) -> Tensor:
         """Return ``[n, dimensions]`` for an array of images."""
         return self.embedder.embed(self.inputs(images), exact=True)
 
-    def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def classify(self, inputs: Tensor, exact: bool = True) -> tuple[Tensor, Tensor]:
         """Return the embeddings of ``inputs``, and float64 probabilities ``[n, classes]``."""
-        embeddings = self.embedder.embed(inputs, exact=True)
+        embeddings = self.embedder.embed(inputs, exact=exact)
         probabilities = self.probabilities(self.distances(embeddings).cpu().double())
-        if self.familiarity:
-            probabilities = doubted(probabilities, self.familiarity.of(inputs))
+        if self.memory:
+            probabilities = self.memory.answer(inputs, probabilities)
         return embeddings.cpu(), probabilities
 
     def inputs(self, images: ArrayLike | Dataset) -> Tensor:
@@ -95,8 +95,7 @@ class Classifier:
 def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
     """Write ``model.pt``. With no ``network``, the network is the encoder's backbone."""
     embedder = classifier.embedder
-    familiarity = classifier.familiarity
-    needs_version_2 = familiarity or getattr(classifier.encoder, "tiles", False)
+    needs_version_2 = classifier.memory or (classifier.encoder and classifier.encoder.tiles)
     content = {
         "format_version": FORMAT_VERSION if needs_version_2 else 1,
         "classes": classifier.classes,
@@ -110,7 +109,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "references": classifier.references.cpu(),
         "reference_labels": classifier.reference_labels.cpu(),
         "temperature": classifier.temperature,
-        "familiarity": familiarity and asdict(familiarity),
+        "memory": classifier.memory and asdict(classifier.memory),
     }
     write_tensors(path, content)
 
@@ -136,7 +135,7 @@ def load_model(path: str | Path, device: str | torch.device = "cpu") -> Classifi
         content["reference_labels"].to(device),
         content["temperature"],
         encoder,
-        Familiarity(**content["familiarity"]) if content.get("familiarity") else None,
+        Memory(**content["memory"]) if content.get("memory") else None,
     )
 
 

@@ -80,9 +80,6 @@ class Advice:
         rows = rows[self.confidence[rows].argsort(stable=True)]
         others = outcome.probabilities[rows].scatter(1, self.labels[rows, None], -1).argmax(dim=1)
         pairs = torch.stack([self.labels[rows], others], dim=1).sort(dim=1).values
-        found = (
-            [(*pair.tolist(), rows[(pairs == pair).all(dim=1)]) for pair in pairs.unique(dim=0)]
-            if len(rows)
-            else []
-        )
+        distinct = sorted(set(map(tuple, pairs.tolist())))
+        found = [(a, b, rows[(pairs[:, 0] == a) & (pairs[:, 1] == b)]) for a, b in distinct]
         return sorted(found, key=lambda pair: len(pair[2]), reverse=True)

@@ -17,7 +17,7 @@ from ssl_siamese.training.outcome import Outcome
 FORMAT_VERSION = 1
 SAMPLE_SIZE = 1000
 # Each file is decoded again for its thumbnail, and a rerun should take seconds.
-SAMPLE_SIZE_OF_FILES = 300
+SAMPLE_SIZE_OF_FILES = 200
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,20 @@
 One graph then serves the loop and every fold, and the labeler's own probabilities are the result.
 """
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.labeling import UNLABELED, Guess, Spread
-from ssl_siamese.labeling.familiarity import doubted
 from ssl_siamese.labeling.guesser import Guesser
+from ssl_siamese.labeling.memory import Memory, doubted
 from ssl_siamese.labeling.priors import class_proportions, owed_to_pool
+from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.models import LinearHead
 from ssl_siamese.models.blueprint import Blueprint
-from ssl_siamese.training.outcome import Outcome
+from ssl_siamese.training.cross_validation import FoldAnswer, HeldOut
 from ssl_siamese.training.recipe import Recipe
 
 # Divides the logarithms of the labeler's shares, and the folds move it by about that factor.
@@ -34,6 +35,15 @@ def has_frozen_points(corpus: Corpus, recipe: Recipe) -> bool:
     )
 
 
+class Frozen(NamedTuple):
+    """The labeler's answer for each training image, and what the model takes along of it."""
+
+    guess: Guess
+    probabilities: Tensor
+    familiarity: Tensor
+    memory: Memory
+
+
 class FrozenGuesser:
     """Guesses from the inputs themselves. Exact copies are one point of its graph."""
 
@@ -46,47 +56,40 @@ class FrozenGuesser:
         )
         self.guesser = Guesser(recipe.labeler, corpus.train.inputs[distinct].to(device))
 
-    def guess(self, labels: Tensor) -> Guess:
-        """Return an answer for every row."""
+    def fold(self, labels: Tensor) -> FoldAnswer:
+        """Supervised-only is here the labeler's own classifier, on features that are not spread."""
+        distances, points = (
+            _distances(self._guess(labels)).cpu()[self.point_of],
+            self.guesser.answer.points,
+        )
+        supervised = ridge_scores(points, self._of_points(labels).to(points.device)).argmax(dim=1)
+        return FoldAnswer(distances.argmin(dim=1), distances, supervised.cpu()[self.point_of])
+
+    def result(self, given: Tensor, held_out: HeldOut | None) -> Frozen:
+        temperature = held_out.temperature(TEMPERATURE_DOUBT) if held_out else SHARES_TEMPERATURE
+        guess, surroundings = self._guess(given), self.guesser.answer.surroundings
+        probabilities = torch.softmax(-_distances(guess) / temperature, dim=1)
+        labeled = self._of_points(given).to(self.guesser.points.device) != UNLABELED
+        familiarity = surroundings.familiarity(labeled)
+        return Frozen(
+            guess.take(self.point_of),
+            doubted(probabilities, familiarity).cpu()[self.point_of],
+            familiarity.cpu()[self.point_of],
+            surroundings.memory(labeled, probabilities),
+        )
+
+    def _guess(self, labels: Tensor) -> Guess:
         labels, proportions = self._of_points(labels), None
         if (prior := class_proportions(self.prior, self.classes, labels)) is not None:
             proportions = owed_to_pool(prior, labels)
-        guess = self.guesser(labels, proportions)
-        return guess.take(self.point_of)
-
-    def distances(self, labels: Tensor) -> Tensor:
-        """Return ``[n, classes]``, which become probabilities as a model's distances do."""
-        scores = self.guess(labels).scores
-        assert scores is not None
-        return -scores.cpu().clamp(min=1e-12).log()
-
-    def calibrated(self, outcome: Outcome) -> Outcome:
-        """Give the outcome the labeler's probabilities, and make its model as sure as those."""
-        given, held_out = outcome.split.given_labels, outcome.held_out
-        temperature = held_out.temperature(TEMPERATURE_DOUBT) if held_out else SHARES_TEMPERATURE
-        probabilities = torch.softmax(-self.distances(given) / temperature, dim=1)
-        labeled = self._of_points(given).to(self.guesser.points.device) != UNLABELED
-        familiarity, fit = self.guesser.answer.familiarity(labeled)
-        fit = fit.cpu()[self.point_of]
-
-        classifier = replace(outcome.classifier, familiarity=familiarity)
-        if (pseudo := outcome.split.pseudo).any():
-            guesses = outcome.distances[pseudo].argmin(dim=1, keepdim=True)
-            accuracy = probabilities[pseudo].gather(1, guesses).mean()
-            classifier.temperature = _temperature_for(accuracy, outcome.distances[pseudo])
-        probabilities = doubted(probabilities, fit)
-        return replace(outcome, classifier=classifier, probabilities=probabilities, familiarity=fit)
+        return self.guesser(labels, proportions)
 
     def _of_points(self, labels: Tensor) -> Tensor:
         unlabeled = torch.full((len(self.guesser.points),), UNLABELED)
         return unlabeled.scatter_reduce(0, self.point_of, labels, "amax")
 
 
-def _temperature_for(confidence: Tensor, distances: Tensor) -> float:
-    """Return the temperature at which the nearest class has that mean probability."""
-    distances, low, high = distances[:: 1 + len(distances) // 10_000], 0.01, 10.0
-    for _ in range(20):
-        middle = (low * high) ** 0.5
-        too_sure = torch.softmax(-distances / middle, dim=1).amax(dim=1).mean() > confidence
-        low, high = (middle, high) if too_sure else (low, middle)
-    return high
+def _distances(guess: Guess) -> Tensor:
+    """Return ``[n, classes]``, which become probabilities as a model's distances do."""
+    assert guess.scores is not None
+    return -guess.scores.clamp(min=1e-12).log()

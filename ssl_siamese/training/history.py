@@ -76,8 +76,7 @@ class History(Callback):
 
 def _confusion_matrix(classifier: Classifier, samples: Samples, exact: bool) -> Tensor:
     """Count ``[true class, predicted class]``."""
-    embeddings = classifier.embedder.embed(samples.inputs, exact=exact)
-    predicted = classifier.distances(embeddings).argmin(dim=1).cpu()
+    predicted = classifier.classify(samples.inputs, exact)[1].argmax(dim=1)
     return multiclass_confusion_matrix(predicted, samples.labels, len(classifier.classes))
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.split import Split
-from ssl_siamese.labeling.familiarity import UNFAMILIAR
+from ssl_siamese.labeling.memory import UNFAMILIAR
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.cross_validation import HeldOut
 from ssl_siamese.training.embeddings import Embeddings

@@ -19,7 +19,7 @@ from ssl_siamese.models import Classifier
 from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.training.cross_validation import FoldAnswer, cross_validate
 from ssl_siamese.training.datamodule import SplitDataModule
-from ssl_siamese.training.frozen import SHARES_TEMPERATURE, FrozenGuesser, has_frozen_points
+from ssl_siamese.training.frozen import SHARES_TEMPERATURE, Frozen, FrozenGuesser, has_frozen_points
 from ssl_siamese.training.history import History
 from ssl_siamese.training.module import BATCH_KEYS, TripletModule
 from ssl_siamese.training.outcome import Outcome
@@ -86,17 +86,21 @@ class Pipeline:
 
     def train(self, saving: Saving | None = None) -> Outcome:
         """Train to the end. The recipe's folds come first, and calibrate the confidence."""
-        corpus, recipe, frozen = self.corpus, self.recipe, None
+        corpus, recipe, guesser = self.corpus, self.recipe, None
         if has_frozen_points(corpus, recipe):
-            frozen = FrozenGuesser(corpus, recipe, self.device)
-        usual = SHARES_TEMPERATURE if frozen else Classifier.temperature
-        answer = partial(self._answer_fold, frozen, saving)
+            guesser = FrozenGuesser(corpus, recipe, self.device)
+        usual = SHARES_TEMPERATURE if guesser else Classifier.temperature
+        answer = partial(self._answer_fold, guesser, saving)
         held_out = cross_validate(corpus, recipe.folds, self.seed, answer, usual)
+        frozen = guesser.result(corpus.train.labels, held_out) if guesser else None
+
         outcome = replace(self._self_train(saving, frozen), held_out=held_out)
         model = outcome.classifier
         model.encoder = self.encoder
         if frozen:
-            return frozen.calibrated(outcome)
+            return replace(
+                outcome, probabilities=frozen.probabilities, familiarity=frozen.familiarity
+            )
         if held_out:
             model.temperature = held_out.temperature()
         return replace(outcome, probabilities=model.probabilities(outcome.distances))
@@ -126,23 +130,20 @@ class Pipeline:
         return module, data, labeling
 
     def _answer_fold(
-        self, frozen: FrozenGuesser | None, saving: Saving | None, corpus: Corpus, fold: int
+        self, guesser: FrozenGuesser | None, saving: Saving | None, corpus: Corpus, fold: int
     ) -> FoldAnswer:
+        if guesser:
+            return guesser.fold(corpus.train.labels)
+        log.info("Cross-validation: fold %d of %d.", fold, self.recipe.folds)
         pipeline = replace(self, corpus=corpus, options=self.options.for_folds())
         first_fit = replace(pipeline, recipe=replace(self.recipe, meta_iterations=0))
         supervised = first_fit._self_train().transduction()[0]
-        if frozen:
-            distances = frozen.distances(corpus.train.labels)
-            return FoldAnswer(distances.argmin(dim=1), distances, supervised)
-        log.info("Cross-validation: fold %d of %d.", fold, self.recipe.folds)
         outcome = pipeline._self_train(saving and saving.of_fold(fold))
         return FoldAnswer(outcome.transduction()[0], outcome.distances, supervised)
 
-    def _self_train(
-        self, saving: Saving | None = None, frozen: FrozenGuesser | None = None
-    ) -> Outcome:
+    def _self_train(self, saving: Saving | None = None, frozen: Frozen | None = None) -> Outcome:
         module, data, labeling = self.assemble()
-        labeling.frozen = frozen.guess if frozen else None
+        labeling.frozen = frozen
         history = History(self.corpus, labeling)
         callbacks = [labeling, history, *self.options.callbacks]
         resuming = saving and Resuming(saving.path, saving.seconds, history, self.options.callbacks)

@@ -1,6 +1,5 @@
 """The paper's loop, as the Callback that runs between fits: embed, guess, choose."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,14 @@ from ssl_siamese.labeling.guesser import Guesser
 from ssl_siamese.labeling.priors import class_proportions, owed_to_pool
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.embeddings import Embeddings
+from ssl_siamese.training.frozen import Frozen
 from ssl_siamese.training.module import TripletModule
 from ssl_siamese.training.outcome import Outcome
 from ssl_siamese.training.points import Points
 from ssl_siamese.training.settings import PseudoLabels
 
+# Beside a memory. The head has learned the guesses, wrong ones too, and would be too sure.
+HEAD_TEMPERATURE = 0.2
 STOPPED_FROM_OUTSIDE = "a callback or the Trainer ended it"
 
 
@@ -49,8 +51,7 @@ class PseudoLabelCallback(Callback):
         self.selector = TopPercent() if selector is None else selector
         self.classify_by = classify_by
         self.settings = PseudoLabels(**settings)
-        # From the given labels to guesses, where the pipeline knows that no fit changes the points.
-        self.frozen: Callable[[Tensor], Guess] | None = None
+        self.frozen: Frozen | None = None  # The guesses, where no fit can change them.
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if not isinstance(pl_module, TripletModule) or (trainer.max_epochs or 0) < 1:
@@ -90,7 +91,7 @@ class PseudoLabelCallback(Callback):
             return STOPPED_FROM_OUTSIDE
 
         # Guess a label for each image of the pool, from the labeled ones, as this fit sees them.
-        guess = self.frozen(split.given_labels).take(pool) if self.frozen else self._guess(pool)
+        guess = self.frozen.guess.take(pool) if self.frozen else self._guess(pool)
         self.unreached = int((guess.confidence == 0).sum())
 
         # Move the surest guesses into the labeled set.
@@ -136,7 +137,10 @@ class PseudoLabelCallback(Callback):
             means = [references[labels == label].mean(dim=0) for label in range(len(classes))]
             references, labels = torch.stack(means), torch.arange(len(classes)).to(labels)
         shape = list(self.data.inputs.shape[1:])
-        return Classifier(classes, shape, self.module.embedder, references, labels)
+        classifier = Classifier(classes, shape, self.module.embedder, references, labels)
+        if self.frozen and self.stop_reason:
+            classifier.memory, classifier.temperature = self.frozen.memory, HEAD_TEMPERATURE
+        return classifier
 
     def _sample_references(self) -> Tensor:
         """Return every given row, and at most ``max_references`` pseudo-labeled rows."""

@@ -1,0 +1,120 @@
+"""What the training images say of another: whether it is of a known class, and of which."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ssl_siamese.labeling.whitening import on_sphere
+
+# Below this, an image fits no class.
+UNFAMILIAR = 0.5
+# As parts of the way from the least alike pairs to the usual likeness: where the answer is a half.
+GROUP_LIMIT, IMAGE_LIMIT = 0.55, 0.5
+SOFTNESS = 0.04
+NEIGHBORS = 8
+MOST_REFERENCES = 10_000
+# The head's part of a prediction. Alone, it gives a large class's fringes to the rare classes.
+HEAD_SHARE = 1 / 3
+ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A sample of the training images, for the model to take along.
+
+    Attributes:
+        references: ``[r, dimensions]``, on the sphere. The last ``n_given`` are labeled images.
+        probabilities: ``[r, classes]``.
+        fit: ``[r]``, from 0 to 1: how like a labeled image the group around each is.
+        floor, usual: Cosines: of the least alike pairs, and of a labeled image to its neighbours.
+        lift: Of ``on_sphere``.
+    """
+
+    references: Tensor
+    probabilities: Tensor
+    fit: Tensor
+    n_given: int
+    floor: float
+    usual: float
+    lift: float
+
+    def answer(self, features: Tensor, from_head: Tensor) -> Tensor:
+        """Return new images' probabilities: the head's and their neighbours', or even ones."""
+        # In float64, so that an image's answer does not depend on its batch.
+        points, references = (
+            on_sphere(features.cpu().double(), self.lift)[0],
+            self.references.double(),
+        )
+        cosines, rows = _nearest(points, references, NEIGHBORS)
+        # By the nearest few, or a small class would take on the answer of its surroundings.
+        weights = torch.softmax(cosines / SOFTNESS, dim=1)
+        vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
+        likeness = _likeness(points, cosines.mean(dim=1), references[-self.n_given :])
+        familiarity = (self.fit[rows] * weights).sum(dim=1)
+        familiarity *= _above(likeness, self.floor, self.usual, IMAGE_LIMIT)
+        vote = normalize(vote.to(from_head), p=1, dim=1)
+        return doubted(vote.lerp(from_head, HEAD_SHARE), familiarity)
+
+
+class Surroundings:
+    """Tells rubbish, and classes that have no label, among ``points``. ``smooth`` is those, spread.
+
+    An image is familiar if it lies among others, and those are like a labeled one.
+    """
+
+    def __init__(self, points: Tensor, smooth: Tensor, lift: float) -> None:
+        self.points, self.smooth, self.lift = points, smooth, lift
+        self.floor = float((_sample(points, 500) @ _sample(points, 500).T).quantile(0.01))
+        # Without the first, which may be the image itself.
+        self.crowds = _nearest(points, _sample(points), NEIGHBORS + 1)[0][:, 1:].mean(dim=1)
+
+    def familiarity(self, labeled: Tensor) -> Tensor:
+        """Return ``[n]``, from 0 to 1."""
+        likeness = _likeness(self.points, self.crowds, _sample(self.points[labeled]))
+        among_others = _above(likeness, self.floor, self._usual(labeled), IMAGE_LIMIT)
+        return (self._fit(labeled) * among_others).masked_fill_(labeled, 1)
+
+    def memory(self, labeled: Tensor, probabilities: Tensor) -> Memory:
+        every = torch.arange(len(labeled), device=labeled.device)
+        given = _sample(every[labeled])
+        rows = torch.cat([_sample(every[~labeled]), given])
+        kept = (part[rows].cpu() for part in (self.points, probabilities, self._fit(labeled)))
+        return Memory(*kept, len(given), self.floor, self._usual(labeled), self.lift)  # type: ignore[call-arg,arg-type]
+
+    def _usual(self, labeled: Tensor) -> float:
+        return float(self.crowds[labeled].median())
+
+    def _fit(self, labeled: Tensor) -> Tensor:
+        to_labels = _nearest(self.smooth, _sample(self.smooth[labeled]), 1)[0][:, 0]
+        usual = float(to_labels[~labeled].median()) if not labeled.all() else 1
+        return _above(to_labels, self.floor, usual, GROUP_LIMIT).masked_fill_(labeled, 1)
+
+
+def doubted(probabilities: Tensor, familiarity: Tensor) -> Tensor:
+    """Even out the classes' probabilities, as far as each image is unfamiliar."""
+    even = torch.full_like(probabilities, 1 / probabilities.shape[1])
+    # A little is kept, so that the likeliest class stays the likeliest.
+    return even.lerp(probabilities, familiarity.to(probabilities)[:, None].clamp(min=0.01))
+
+
+def _likeness(points: Tensor, crowds: Tensor, given: Tensor) -> Tensor:
+    """A rare class has no crowd to lie among, so one labeled image will do in its place."""
+    return crowds.maximum(_nearest(points, given, 1)[0][:, 0])
+
+
+def _above(cosines: Tensor, floor: float, usual: float, limit: float) -> Tensor:
+    if usual <= floor + 1e-6:  # No image is nearer to another than to any.
+        return torch.ones_like(cosines)
+    return torch.sigmoid(((cosines - floor) / (usual - floor) - limit) / SOFTNESS)
+
+
+def _sample(points: Tensor, most: int = MOST_REFERENCES) -> Tensor:
+    return points[:: 1 + max(0, len(points) - 1) // most]
+
+
+def _nearest(points: Tensor, references: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    count = min(count, len(references))
+    found = [(part @ references.T).topk(count) for part in points.split(ROWS_AT_ONCE)]
+    return torch.cat([top.values for top in found]), torch.cat([top.indices for top in found])
