@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch.utils.data import TensorDataset
 from torchvision.datasets import ImageFolder
 
-from ssl_siamese import NearestNeighbor, SiameseClassifier
+from ssl_siamese import LLGC, NearestNeighbor, SiameseClassifier
 
 DIGITS = load_digits()
 IMAGES, TRUTH = DIGITS.images[:400] / 16, DIGITS.target[:400]
@@ -117,10 +117,12 @@ def test_a_users_network_is_copied_and_a_labeler_is_called():
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 5))
     weights, calls = network[1].weight.clone(), []
 
-    def labeler(points, labels):
-        calls.append(len(points))
-        return NearestNeighbor()(points, labels)
+    class Counting(LLGC):
+        def __call__(self, points, labels):
+            calls.append(len(points))
+            return NearestNeighbor()(points, labels)
 
+    labeler = Counting()
     model = SiameseClassifier(network=network, labeler=labeler, meta_iterations=2, budget=0.02)
     assert model.fit(IMAGES, LABELS).transform(IMAGES).shape == (400, 5) and calls == [400, 400]
     assert torch.equal(network[1].weight, weights)

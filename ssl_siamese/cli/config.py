@@ -59,13 +59,19 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
     """Return the settings and the job. A run that has begun keeps defaults that changed since."""
     settings = resolved(config)
     job = describe_job(settings, hydra_config)
-    if not (folder.job.exists() and folder.has_progress):
-        return settings, job
-    stored = folder.read_job()
+    # A labeler of the user's own gets the arguments that it always got.
+    own = not str(job.settings["labeler._target_"]).endswith("Spread")
+    former = {"labeler"} if own else set()
+    if folder.job.exists() and folder.has_progress:
+        stored = folder.read_job()
+        began = stored.settings | stored.choices
+        former |= {key for key, (old, _) in FORMER_DEFAULTS.items() if began.get(key) == old}
+        former -= set(stored.typed)
+    now = job.settings | job.choices
     kept = [
         f"{key}={old}"
         for key, (old, new) in FORMER_DEFAULTS.items()
-        if (stored.value(key), job.value(key)) == (old, new) and key not in stored.typed + job.typed
+        if key in former and now[key] == new and key not in job.typed
     ]
     if not kept:
         return settings, job

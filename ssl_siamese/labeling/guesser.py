@@ -7,17 +7,20 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.labeling.guess import UNLABELED, Guess, Labeler
+from ssl_siamese.labeling.llgc import LLGC
 from ssl_siamese.labeling.priors import match_proportions
+from ssl_siamese.labeling.spread import Spread
 
 
 class Guesser:
-    """Does once what depends on the points alone, for a labeler that has ``prepare(points)``."""
+    """Does once what depends on the points alone, for the labelers that have a graph."""
 
     def __init__(self, labeler: Labeler, points: Tensor) -> None:
         # MPS lacks some of the labelers' operations.
         self.points = points.cpu() if points.device.type == "mps" else points
-        prepare = getattr(labeler, "prepare", lambda points: partial(labeler, points))
-        self.answer: Any = prepare(self.points)
+        self.answer: Any = partial(labeler, self.points)
+        if type(labeler) is LLGC or type(labeler) is Spread:  # A subclass may have its own call.
+            self.answer = labeler.prepare(self.points)
 
     def __call__(self, labels: Tensor, proportions: Tensor | None = None) -> Guess:
         """Answer for every row. Those whose label is -1 get theirs in ``proportions``, if given."""

@@ -10,8 +10,8 @@ from ssl_siamese.labeling.whitening import on_sphere
 
 # Below this, an image fits no class.
 UNFAMILIAR = 0.5
-# As parts of the way from the least alike pairs to the usual likeness: where the answer is a half.
-GROUP_LIMIT, IMAGE_LIMIT = 0.55, 0.5
+# The part of the way, from the least alike pairs to a usual likeness, at which it is a half.
+LIMIT = 0.53
 SOFTNESS = 0.04
 NEIGHBORS = 8
 MOST_REFERENCES = 10_000
@@ -53,7 +53,7 @@ class Memory:
         vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
         likeness = _likeness(points, cosines.mean(dim=1), references[-self.n_given :])
         familiarity = (self.fit[rows] * weights).sum(dim=1)
-        familiarity *= _above(likeness, self.floor, self.usual, IMAGE_LIMIT)
+        familiarity *= _above(likeness, self.floor, self.usual)
         vote = normalize(vote.to(from_head), p=1, dim=1)
         return doubted(vote.lerp(from_head, HEAD_SHARE), familiarity)
 
@@ -73,7 +73,7 @@ class Surroundings:
     def familiarity(self, labeled: Tensor) -> Tensor:
         """Return ``[n]``, from 0 to 1."""
         likeness = _likeness(self.points, self.crowds, _sample(self.points[labeled]))
-        among_others = _above(likeness, self.floor, self._usual(labeled), IMAGE_LIMIT)
+        among_others = _above(likeness, self.floor, self._usual(labeled))
         return (self._fit(labeled) * among_others).masked_fill_(labeled, 1)
 
     def memory(self, labeled: Tensor, probabilities: Tensor) -> Memory:
@@ -88,8 +88,8 @@ class Surroundings:
 
     def _fit(self, labeled: Tensor) -> Tensor:
         to_labels = _nearest(self.smooth, _sample(self.smooth[labeled]), 1)[0][:, 0]
-        usual = float(to_labels[~labeled].median()) if not labeled.all() else 1
-        return _above(to_labels, self.floor, usual, GROUP_LIMIT).masked_fill_(labeled, 1)
+        # Not beside the pool's usual likeness, which may be that of its rubbish.
+        return _above(to_labels, self.floor, 1).masked_fill_(labeled, 1)
 
 
 def doubted(probabilities: Tensor, familiarity: Tensor) -> Tensor:
@@ -104,10 +104,10 @@ def _likeness(points: Tensor, crowds: Tensor, given: Tensor) -> Tensor:
     return crowds.maximum(_nearest(points, given, 1)[0][:, 0])
 
 
-def _above(cosines: Tensor, floor: float, usual: float, limit: float) -> Tensor:
+def _above(cosines: Tensor, floor: float, usual: float) -> Tensor:
     if usual <= floor + 1e-6:  # No image is nearer to another than to any.
         return torch.ones_like(cosines)
-    return torch.sigmoid(((cosines - floor) / (usual - floor) - limit) / SOFTNESS)
+    return torch.sigmoid(((cosines - floor) / (usual - floor) - LIMIT) / SOFTNESS)
 
 
 def _sample(points: Tensor, most: int = MOST_REFERENCES) -> Tensor:

@@ -83,7 +83,7 @@ class RunFolder:
         if job.format_version == 1:
             ignored = [key for key in job.settings if is_under(key, *UNREAD_IN_VERSION_1)]
             job.settings = {key: job.settings[key] for key in job.settings if key not in ignored}
-            if job.settings.get("backbone"):
+            if job.settings.get("backbone") and not job.settings.get("fine_tune"):
                 job.settings["tiles"] = False
         return job
 

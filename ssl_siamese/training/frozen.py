@@ -26,7 +26,7 @@ SHARES_TEMPERATURE, TEMPERATURE_DOUBT = 0.9, 1.25
 def has_frozen_points(corpus: Corpus, recipe: Recipe) -> bool:
     settings, network = recipe.pseudo_labels, recipe.network
     return (
-        isinstance(recipe.labeler, Spread)
+        type(recipe.labeler) is Spread
         and corpus.train.kind == "features"
         and isinstance(network, Blueprint)
         and network.network_class() is LinearHead  # Its hidden features are its inputs.

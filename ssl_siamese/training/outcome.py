@@ -61,7 +61,9 @@ class Outcome:
 
     def transduction(self) -> tuple[Tensor, Tensor]:
         """Return every training image's label, and the confidence in it."""
-        labels = torch.where(self.split.labeled, self.split.labels, self.distances.argmin(dim=1))
+        # Where the probabilities are the labeler's, the head may disagree with them.
+        scores = -self.distances if self.familiarity is None else self.probabilities
+        labels = torch.where(self.split.labeled, self.split.labels, scores.argmax(dim=1))
         confidence = self.probabilities.gather(1, labels[:, None])
         return labels, torch.where(self.split.given, 1, confidence[:, 0])
 

@@ -46,6 +46,13 @@ def test_a_run_groups_them_does_not_train_on_them_and_its_model_remembers(featur
     assert model.classify(model.inputs(new[400:]))[1].max() < 0.6
 
 
+def test_they_are_found_where_they_are_most_of_the_pool(features):
+    points, _, truth, labels = features
+    rows = np.flatnonzero((np.arange(430) % 200 < 10) | (truth > 1))
+    confidence = SiameseClassifier(seed=100).fit(points[rows], labels[rows]).confidence_
+    assert confidence[truth[rows] > 1].max() < 0.6 and confidence[truth[rows] < 2].min() > 0.9
+
+
 def test_strong_survives_a_class_that_fills_the_pool():
     digits = load_digits()
     rows = np.concatenate(
