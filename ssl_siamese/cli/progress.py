@@ -81,7 +81,7 @@ class _RunProgress(Callback):
             if entry[key] is not None:
                 parts.append(pattern.format(entry[key]))
         if entry["unreached"]:
-            parts.append(f"{entry['unreached']:,} images set aside, as no label reaches them")
+            parts.append(f"{entry['unreached']:,} that no label reaches")
         log.info("Meta-iteration %d/%d: %s", number, self.recipe.meta_iterations, ", ".join(parts))
         self._advance(self._work_before(number + 1))
 

@@ -8,9 +8,17 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from ssl_siamese.errors import InputError, require_choice
-from ssl_siamese.labeling import UNLABELED, Guess, Labeler, NearestNeighbor, Selector, TopPercent
+from ssl_siamese.labeling import (
+    UNLABELED,
+    Guess,
+    Labeler,
+    NearestNeighbor,
+    Selector,
+    Spread,
+    TopPercent,
+)
 from ssl_siamese.labeling.guesser import Guesser
-from ssl_siamese.labeling.priors import class_proportions, owed_to_pool
+from ssl_siamese.labeling.priors import class_proportions, favor_dominant, owed_to_pool
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.embeddings import Embeddings
 from ssl_siamese.training.frozen import Frozen
@@ -113,7 +121,8 @@ class PseudoLabelCallback(Callback):
         owed = None
         if self.proportions is not None:
             owed = owed_to_pool(self.proportions, split.labels.index_fill(0, pool, UNLABELED))
-        return Guesser(self.labeler, points)(labels, owed).take(torch.arange(len(pool)))
+        guess = Guesser(self.labeler, points)(labels, owed).take(torch.arange(len(pool)))
+        return favor_dominant(guess) if owed is None and type(self.labeler) is Spread else guess
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         pl_module.to(trainer.strategy.root_device)  # Lightning leaves it on the CPU.

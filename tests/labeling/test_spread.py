@@ -4,6 +4,8 @@ from sklearn.linear_model import Ridge
 from torch.nn.functional import normalize, one_hot
 
 from ssl_siamese import LLGC, Spread
+from ssl_siamese.labeling import Guess
+from ssl_siamese.labeling.priors import favor_dominant
 from ssl_siamese.labeling.ridge import PENALTY, ridge_scores
 from ssl_siamese.labeling.whitening import half_whiten
 
@@ -86,3 +88,11 @@ def test_any_points_get_finite_answers(points):
     guess = Spread()(points, labels)
     assert guess.labels[:2].tolist() == [3, 7] and guess.scores.isfinite().all()
     assert ((guess.confidence >= 0) & (guess.confidence <= 1)).all()
+
+
+def test_a_dominant_class_wins_its_close_calls_and_equal_classes_are_left_alone():
+    def after(large):
+        scores = torch.tensor([[0.9, 0.1]] * large + [[0.4, 0.6]] * 5 + [[0.01, 0.99]] * 5)
+        return favor_dominant(Guess(scores.argmax(dim=1), scores.amax(dim=1), scores)).labels
+
+    assert after(200).sum() == 5 and after(10).sum() == 10
