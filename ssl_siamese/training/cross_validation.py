@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import betaincinv
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.labeling import UNLABELED
 
-Z_95 = 1.96
 # A few labels say little of the temperature, so it is held to within about this factor.
 TEMPERATURE_DOUBT = 1.5
 # With fewer labels that count, the estimate says little.
@@ -49,7 +49,7 @@ class HeldOut:
     usual_temperature: float
 
     def estimate(self, shares: Tensor) -> dict[str, Any] | None:
-        """Return the error in percent, with Wilson's 95% interval, if any label is fair.
+        """Return the error in percent, with its 95% interval, if any label is fair.
 
         Args:
             shares: Of each class in the pool. People label about as many of each class, however
@@ -66,12 +66,13 @@ class HeldOut:
             float(weights[guesses[self.fair] != labels].sum() / weights.sum())
             for guesses in (self.guesses, self.supervised)
         )
-        centre = (error * count + Z_95**2 / 2) / (count + Z_95**2)
-        half = Z_95 * math.sqrt(error * (1 - error) * count + Z_95**2 / 4) / (count + Z_95**2)
+        # Clopper and Pearson's. Wilson's is too narrow near no error, where we often are.
+        wrong, right = error * count, (1 - error) * count
+        low = float(betaincinv(wrong, right + 1, 0.025)) if wrong > 0 else 0
+        high = float(betaincinv(wrong + 1, right, 0.975)) if right > 0 else 1
         # Of a class that has no fair label, any image may be wrong.
         unchecked = 1 - float(shares[labels.unique()].sum() / shares.sum().clamp(min=1e-9))
         unchecked *= bool(shares.sum())
-        low, high = max(0, centre - half), min(1, centre + half)
         return {
             "error": 100 * error,
             "interval": [100 * low * (1 - unchecked), 100 * (high + (1 - high) * unchecked)],

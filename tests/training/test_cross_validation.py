@@ -41,10 +41,10 @@ def test_copies_are_hidden_together_and_count_once(corpus):
 
 
 @pytest.mark.parametrize("wrong", [0, 3, 40])
-def test_the_interval_is_wilsons(wrong):
+def test_the_interval_is_the_exact_one(wrong):
     rows = torch.arange(40)
     estimate = held_out(rows % 10, rows < wrong).estimate(EVEN)
-    expected = binomtest(wrong, 40).proportion_ci(method="wilson")
+    expected = binomtest(wrong, 40).proportion_ci(method="exact")
     assert estimate["interval"] == pytest.approx([100 * end for end in expected], abs=0.01)
     assert estimate["supervised_only_error"] == 100 and not estimate["too_few"]
 
