@@ -3,7 +3,8 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from ssl_siamese.data.pictures import Picture
 from ssl_siamese.errors import InputError
 
 FILES_A_COMMIT = 512
+# The digest of a file that cannot be opened. Decoding it names the cause.
+UNREADABLE = b""
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,18 @@ class Shelf:
     def put(self, items: Mapping[bytes, bytes]) -> None:
         self.database.executemany("INSERT OR REPLACE INTO shelf VALUES (?, ?)", items.items())
 
+    def get_intact(self, key: bytes) -> bytes | None:
+        """SQLite does not notice damage inside a value, so these carry a checksum."""
+        value = self.get(key)
+        return value[4:] if isinstance(value, bytes) and _checked(value[4:]) == value else None
+
+    def put_checked(self, items: Mapping[bytes, bytes]) -> None:
+        self.put({key: _checked(value) for key, value in items.items()})
+
+
+def _checked(value: bytes) -> bytes:
+    return zlib.crc32(value).to_bytes(4) + value
+
 
 @dataclass(frozen=True)
 class Cache:
@@ -39,6 +54,9 @@ class Cache:
     folder: Path
     # A run asks several times, and sees each file as it first found it.
     known: dict[Picture, bytes] = field(default_factory=dict, init=False, compare=False)
+
+    def has(self, name: str) -> bool:
+        return os.access(self.folder / f"{name}.sqlite", os.W_OK)
 
     @contextmanager
     def shelf(self, name: str) -> Iterator[Shelf]:
@@ -52,7 +70,9 @@ class Cache:
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot use the cache {path} ({error}). It can be deleted") from error
 
-    def digests(self, pictures: Sequence[Picture]) -> list[bytes]:
+    def digests(
+        self, pictures: Sequence[Picture], advance: Callable[[int], None] = lambda count: None
+    ) -> list[bytes]:
         """Return each picture's SHA-256. A file is read only if it is new or has been touched."""
         if all(isinstance(picture, Tensor) for picture in pictures):
             return [_digest(picture) for picture in pictures]
@@ -65,13 +85,17 @@ class Cache:
                     unknown = {s: f for s, f in zip(stamps, files, strict=True) if not shelf.get(s)}
                     fresh = threads.map(_digest, unknown.values())
                     shelf.put(dict(zip(unknown, fresh, strict=True)))
-                    digests = (shelf.get(stamp) or b"" for stamp in stamps)
+                    digests = (shelf.get(stamp) or UNREADABLE for stamp in stamps)
                     self.known.update(zip(files, digests, strict=True))
+                advance(len(files))
         return [self.known[picture] for picture in pictures]
 
 
 def _stamp(file: Path) -> bytes:
-    status = file.stat() if file.exists() else file.lstat()
+    try:
+        status = file.stat()
+    except OSError:
+        return os.fsencode(file.absolute())
     times = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return os.fsencode(f"{file.absolute()} {times}")
 
@@ -83,4 +107,4 @@ def _digest(picture: Picture) -> bytes:
         with picture.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
-        return b""  # Decoding will fail too, and name the cause.
+        return UNREADABLE

@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cache import UNREADABLE, Cache
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.pictures import Picture, is_long, open_picture, picture_size
+from ssl_siamese.data.pictures import Picture, is_ordinary, open_picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -28,6 +28,10 @@ class Encoder(Protocol):
     @property
     def key(self) -> str:
         """Differs whenever the inputs would."""
+
+    @property
+    def former_key(self) -> str:
+        """The key under which version 1 cached them."""
 
     @property
     def side(self) -> int:
@@ -62,6 +66,10 @@ class Pixels:
 
     @property
     def key(self) -> str:
+        return f"{self.former_key}-bytes"
+
+    @property
+    def former_key(self) -> str:
         return f"pixels-{self.channels}x{self.height}x{self.width}"
 
     @property
@@ -123,15 +131,14 @@ def encode_corpus(
         pictures = samples.originals or list(samples.inputs)
         if cache is None:
             return replace(samples, inputs=encode_all(pictures, encoder), originals=pictures)
-        digests = cache.digests(pictures)
         inputs = encoder.blank.new_empty(len(samples), *encoder.blank.shape)
         readable = torch.ones(len(samples), dtype=torch.bool)
         # The labeled come first, so that their errors do.
         for chunk in (samples.labels == UNLABELED).argsort(stable=True).split(CHUNK_SIZE):
             rows = chunk.tolist()
-            found = _through_cache({digests[row]: pictures[row] for row in rows}, encoder, cache)
-            for row in rows:
-                item, name = found[digests[row]], samples.ids[row]
+            found = encode_through(cache, [pictures[row] for row in rows], encoder)
+            for row, item in zip(rows, found, strict=True):
+                name = samples.ids[row]
                 if isinstance(item, Tensor):
                     inputs[row] = item
                 elif samples.labels[row] == UNLABELED:
@@ -150,22 +157,54 @@ def encode_corpus(
     )
 
 
-def _through_cache(
+def encode_through(
+    cache: Cache, pictures: Sequence[Picture], encoder: Encoder
+) -> Iterator[Tensor | InputError]:
+    """As ``encode``, but only what the cache lacks is computed."""
+    for start in range(0, len(pictures), CHUNK_SIZE):
+        chunk = pictures[start : start + CHUNK_SIZE]
+        digests = cache.digests(chunk)
+        readable = {d: item for d, item in zip(digests, chunk, strict=True) if d != UNREADABLE}
+        found = _through_shelf(readable, encoder, cache)
+        for digest, picture in zip(digests, chunk, strict=True):
+            yield found[digest] if digest in found else next(encode([picture], encoder))
+
+
+def _through_shelf(
     pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
 ) -> dict[bytes, Tensor | InputError]:
-    blank, suffix = encoder.blank, b" in tiles" if encoder.tiles else b""
+    suffix = b" in tiles" if encoder.tiles else b""
     with cache.shelf(encoder.key) as shelf:
-        stored = {digest: shelf.get(digest + suffix) for digest in pictures}
-        missing = [digest for digest in pictures if not stored[digest]]
+        stored = {digest: shelf.get_intact(digest + suffix) for digest in pictures}
+        missing = {digest: pictures[digest] for digest in pictures if not stored[digest]}
+        stored |= _inherited(missing, encoder, cache)
         for digest in missing:  # Tiles change nothing for an ordinary photo.
-            if (whole := shelf.get(digest)) and not is_long(picture_size(pictures[digest])):
+            if (whole := shelf.get_intact(digest)) and is_ordinary(pictures[digest]):
                 stored[digest] = whole
         new = [digest for digest in missing if not stored[digest]]
         found = dict(zip(new, encode([pictures[digest] for digest in new], encoder), strict=True))
         stored |= {d: item.numpy().tobytes() for d, item in found.items() if torch.is_tensor(item)}
-        shelf.put({digest + suffix: value for digest in missing if (value := stored[digest])})
-    return found | {
-        digest: torch.frombuffer(bytearray(value), dtype=blank.dtype).view_as(blank)
-        for digest, value in stored.items()
-        if value
-    }
+        shelf.put_checked({d + suffix: value for d in missing if (value := stored[d])})
+    return found | {d: _as_input(value, encoder) for d, value in stored.items() if value}
+
+
+def _inherited(
+    pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
+) -> dict[bytes, bytes]:
+    """Return what version 1 cached of ordinary pictures, if one of them comes out the same today.
+
+    Its shelves do not say in which precision they were filled, or how features were pooled.
+    """
+    if not pictures or not cache.has(encoder.former_key):
+        return {}
+    with cache.shelf(encoder.former_key) as shelf:
+        stored = {d: v for d in pictures if (v := shelf.get(d)) and is_ordinary(pictures[d])}
+    for digest, value in islice(stored.items(), 1):
+        then, now = _as_input(value, encoder).float(), next(encode([pictures[digest]], encoder))
+        if isinstance(now, Tensor) and (now - then).norm() <= 1e-4 * then.norm():
+            return stored
+    return {}
+
+
+def _as_input(value: bytes, encoder: Encoder) -> Tensor:
+    return torch.frombuffer(bytearray(value), dtype=encoder.blank.dtype).view_as(encoder.blank)

@@ -3,11 +3,8 @@
 import copy
 import hashlib
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +16,7 @@ from ssl_siamese.data.encoding import BATCH_SIZE
 from ssl_siamese.data.pictures import is_long
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import uses_bfloat16
+from ssl_siamese.models import pretrained
 
 
 class Backbone:
@@ -31,26 +29,47 @@ class Backbone:
 
     def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
         self.frozen, self.tiles = frozen, frozen and tiles
-        model, self.processor = _load(name)
+        model, self.processor = pretrained.load(name)
+        try:
+            self._try_out(model)
+        except Exception as error:  # Each architecture fails in its own way.
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+            raise InputError(f"the backbone {name} cannot be used: {cause}") from error
+
+    def _try_out(self, model: Any) -> None:
         # A processor ends by scaling each channel. Two plain pictures show by how much, so that
         # its crops can be kept as bytes.
         black = self._process(Image.new("RGB", (96, 64), "black"))
         white = self._process(Image.new("RGB", (64, 96), "white"))
-        if black.shape != white.shape:
-            raise InputError(f"the backbone {name} does not bring all pictures to one size")
+        if black.shape != white.shape or black.ndim != 3:
+            raise InputError("it does not bring all pictures to one size")
         self.side: int = max(black.shape)
         self.black = black.amin(dim=(1, 2), keepdim=True)
         self.span = white.amax(dim=(1, 2), keepdim=True) - self.black
         self.network = _PooledFeatures(model, self.black, self.span).eval()
-        self.blank = torch.zeros_like(self.finish([torch.zeros_like(black).byte()[None]])[0])
+        probe = torch.arange(black.numel()).view(1, *black.shape).byte()
+        with torch.random.fork_rng(devices=[]):
+            self.network.choose_pooling(probe / 255)
+            before, first = torch.get_rng_state(), self.finish([probe])
+            drew = not torch.equal(before, torch.get_rng_state())
+            if drew and not torch.equal(first, self.finish([probe])):
+                raise InputError("its features differ from call to call")
+        self.blank = torch.zeros_like(first[0])
 
     def to(self, device: str | torch.device) -> "Backbone":
         if self.frozen:
             self.network.to(device)
         return self
 
-    @cached_property
+    @property
     def key(self) -> str:
+        if not self.frozen:
+            return f"{self.former_key}-bytes"
+        precision = "bfloat16" if uses_bfloat16("auto", self.network.black.device) else "float32"
+        return f"{self.former_key}-{precision}{'-mean' * self.network.mean_pooled}"
+
+    @cached_property
+    def former_key(self) -> str:
         digest = hashlib.sha256(self.processor.to_json_string().encode())
         for weight in self.network.state_dict().values() if self.frozen else ():
             digest.update(weight.cpu().numpy().tobytes())
@@ -89,22 +108,19 @@ class Backbone:
         return copy.deepcopy(self.network)
 
     def saved(self) -> dict[str, Any]:
-        """Return the library's own files, which its later versions go on reading."""
-        with tempfile.TemporaryDirectory() as folder, _quiet_transformers():
-            self.network.model.save_pretrained(folder)
-            self.processor.save_pretrained(folder)
-            files = {
-                path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8)
-                for path in sorted(Path(folder).iterdir())
-            }
-        return {"backbone": files, "frozen": self.frozen, "tiles": self.tiles}
+        return {
+            "backbone": pretrained.as_files(self.network.model, self.processor),
+            "frozen": self.frozen,
+            "tiles": self.tiles,
+            "mean_pooled": self.network.mean_pooled,
+        }
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> "Backbone":
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            for name, content in saved["backbone"].items():
-                Path(folder, Path(name).name).write_bytes(content.numpy().tobytes())
-            return cls(folder, saved["frozen"], saved.get("tiles", False))
+        with pretrained.in_folder(saved["backbone"]) as folder:
+            backbone = cls(folder, saved["frozen"], saved.get("tiles", False))
+        backbone.network.mean_pooled = saved.get("mean_pooled", False)
+        return backbone
 
     def _process(self, image: Image.Image) -> Tensor:
         return self.processor(images=image, return_tensors="pt")["pixel_values"][0]
@@ -113,20 +129,37 @@ class Backbone:
 class _PooledFeatures(nn.Module):
     black: Tensor
     span: Tensor
+    mean_pooled = False  # Version 1 took the first token, whatever it was.
 
     def __init__(self, model: Any, black: Tensor, span: Tensor) -> None:
         super().__init__()
         self.model = model
         self.register_buffer("black", black.clone())
         self.register_buffer("span", span.clone())
+        if hasattr(model.config, "mask_ratio"):  # A masked autoencoder would hide most patches.
+            model.config.mask_ratio = 0.0
+
+    @torch.no_grad()
+    def choose_pooling(self, images: Tensor) -> None:
+        """Tokens with no pooler and no class token are averaged, as their own classifiers do."""
+        names = " ".join(name for name, _ in self.model.named_parameters())
+        if not any(word in names for word in ("cls_token", "class_emb", "class_token")):
+            first, self.mean_pooled = self(images), True
+            self.mean_pooled = not torch.equal(first, self(images))
 
     def forward(self, images: Tensor) -> Tensor:
         tower = getattr(self.model, "vision_model", self.model)  # CLIP has a text tower too.
-        output = tower(pixel_values=torch.addcmul(self.black, images, self.span))
+        more = {}
+        if tower.config.model_type == "vit_mae":  # It shuffles the patches by this noise.
+            patches = torch.arange(tower.embeddings.patch_embeddings.num_patches)
+            more["noise"] = patches.to(images.device).expand(len(images), -1)
+        output = tower(pixel_values=torch.addcmul(self.black, images, self.span), **more)
         if getattr(output, "pooler_output", None) is not None:
             return output.pooler_output.flatten(1)
         states = output.last_hidden_state
-        return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
+        if states.ndim == 4:
+            return states.mean(dim=(2, 3))
+        return states.mean(dim=1) if self.mean_pooled else states[:, 0]
 
 
 def _squares(image: Image.Image) -> Iterator[Image.Image]:
@@ -137,52 +170,3 @@ def _squares(image: Image.Image) -> Iterator[Image.Image]:
         yield image.crop((left, top, left + side, top + side))
 
 
-def _load(name: str) -> tuple[Any, Any]:
-    from transformers import AutoImageProcessor, AutoModel  # Slow to import.
-
-    options: dict[str, Any] = {
-        "pretrained_model_name_or_path": _location(name),
-        "trust_remote_code": False,
-    }
-    try:
-        with _quiet_transformers(), torch.random.fork_rng(devices=[]):
-            processor = AutoImageProcessor.from_pretrained(**options)
-            model, loading = AutoModel.from_pretrained(
-                **options, dtype=torch.float32, output_loading_info=True
-            )
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot load the backbone {name} ({str(error).strip().splitlines()[0]}). Check the "
-            "name. If this machine is offline, download the model's files elsewhere and add "
-            "backbone=FOLDER, or train from scratch with recipe=strong"
-        ) from error
-    # A classifier's checkpoint has no pooler, and one of random weights would scramble features.
-    if any(key.startswith("pooler.") for key in loading["missing_keys"]):
-        model.pooler = None
-    return model, processor
-
-
-def _location(name: str) -> str:
-    if (folder := Path(name).expanduser()).is_dir():
-        return str(folder)
-    if "/" not in name:
-        import timm
-
-        if timm.is_model(name) and (known := timm.get_pretrained_cfg(name)) and known.hf_hub_id:
-            return known.hf_hub_id
-    return name
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    from transformers.utils import logging
-
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()

@@ -1,7 +1,9 @@
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -39,8 +41,8 @@ def see_through():
 def test_a_picture_opens_as_a_viewer_shows_it(name, make):
     image, options = make()
     image.save(name, **options)
-    opened = np.asarray(pictures.open_picture(Path(name), 64), dtype=int)
-    assert opened.shape == (32, 48, 3) and np.abs(opened - GRAY[..., None]).mean() < 2
+    shown = np.asarray(pictures.open_picture(Path(name), 64), dtype=int)
+    assert shown.shape == (32, 48, 3) and np.abs(shown - GRAY[..., None]).mean() < 2
 
 
 def encoded():
@@ -85,3 +87,117 @@ def test_the_cache_goes_by_content_and_keeps_an_interrupted_pass(photos, monkeyp
     photos("d.png")
     after = encoded().train.inputs
     assert opened[2:] == ["d.png"] and torch.equal(after[1], before[0])
+
+
+RAMP = np.linspace(0, 1, 32 * 48).reshape(32, 48)
+COLOURS = np.dstack([RAMP, RAMP[::-1], RAMP[:, ::-1]])
+
+
+def opened(name):
+    return np.asarray(pictures.open_picture(Path(name), 64), dtype=int)
+
+
+@pytest.mark.parametrize("values", [RAMP, COLOURS], ids=["gray", "colour"])
+@pytest.mark.parametrize(
+    ("low", "high", "dtype"),
+    [
+        (0, 255, "u2"),
+        (0, 1023, "u2"),
+        (0, 16383, ">u2"),
+        (30000, 30500, "u2"),
+        (-1000, 3000, "i2"),
+        (-100, 100, "i1"),
+        (0, 255, "i4"),
+        (0, 4e9, "u4"),
+        (0, 1.02, "f2"),
+        (0, 1e-6, "f4"),
+        (500, 4095, "f4"),
+        (-1000, -100, "f8"),
+    ],
+)
+def test_a_deep_picture_keeps_its_contrast(values, low, high, dtype):
+    deep = (low + (high - low) * values).astype(dtype)
+    colour = {"photometric": "rgb"} if values.ndim == 3 else {}
+    tifffile.imwrite("a.tif", deep, compression="lzw", **colour)
+    names = ["a.tif"]
+    if dtype == "u2":
+        Path("a.png").write_bytes(imagecodecs.png_encode(deep))
+        header = b"P%d\n# by a camera\n48 32\n65535\n" % (6 if colour else 5)
+        Path("a.ppm").write_bytes(header + deep.astype(">u2").tobytes())
+        names += ["a.png", "a.ppm"]
+    if colour:
+        tifffile.imwrite("b.tif", deep.transpose(2, 0, 1), planarconfig="separate", **colour)
+        names.append("b.tif")
+    for name in names:
+        assert np.abs(opened(name) - 255 * np.atleast_3d(values)).max() < 5
+
+
+def test_hot_and_missing_pixels_do_not_set_the_scale():
+    values = 1000 * RAMP.astype("f4")
+    values[0, :3], values[1, :20] = [65535, np.nan, np.inf], -9999
+    tifffile.imwrite("a.tif", values, extratags=[(42113, "s", 0, "-9999")])
+    assert opened("a.tif")[16:, :, 0] == pytest.approx(255 * RAMP[16:], abs=7)
+
+
+def test_a_16_bit_photo_keeps_its_brightness_and_its_transparency():
+    pixels = np.dstack([0.2 + COLOURS / 2, RAMP > 0.5])
+    Path("a.png").write_bytes(imagecodecs.png_encode((65535 * pixels).astype("u2")))
+    assert np.abs(opened("a.png") - 255 * np.where(pixels[..., 3:], pixels[..., :3], 1)).max() < 1
+
+
+def test_an_iphones_photo_opens_upright():
+    image, options = turned()
+    image.convert("RGB").save("a.HEIC", quality=95, exif=options["exif"].tobytes())
+    assert np.abs(opened("a.HEIC") - GRAY[..., None]).mean() < 3
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"exif": b"Exif\0\0IIU\0\x18\0\0\0" + bytes(30), "dpi": (72, 72)},
+        {"exif": b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x12\x01"},
+        {"icc_profile": bytes(1_500_000)},
+    ],
+)
+def test_faulty_metadata_does_not_cost_the_pixels(suffix, metadata):
+    Image.fromarray(GRAY).convert("RGB").save(f"a.{suffix}", **metadata)
+    assert np.abs(opened(f"a.{suffix}") - GRAY[..., None]).mean() < 2
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_half_a_picture_is_damaged(name):
+    Image.fromarray(np.random.default_rng(0).integers(255, size=(99, 99), dtype="u1")).save(name)
+    Path(name).write_bytes(Path(name).read_bytes()[:5000])
+    with pytest.raises(InputError, match="damaged"):
+        opened(name)
+
+
+def test_each_file_that_cannot_be_opened_has_its_own_cause(photos):
+    root = photos("cat/a.png", "dog/a.png")
+    (root / "gone.png").symlink_to("nowhere")
+    (root / "loop.png").symlink_to("loop.png")
+    causes = encoded().skipped
+    assert "No such file" in causes["gone.png"] and "symbolic links" in causes["loop.png"]
+
+
+def test_damage_inside_the_cache_is_computed_again(photos):
+    photos("cat/a.png", "dog/a.png")
+    before, shelf = encoded().train.inputs, Path("cache/pixels-3x8x8-bytes.sqlite")
+    part = before[0].contiguous().numpy().tobytes()[:50]
+    assert part in shelf.read_bytes()
+    shelf.write_bytes(shelf.read_bytes().replace(part, bytes(50)))
+    assert torch.equal(encoded().train.inputs, before)
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_version_1s_cache_is_used_where_it_is_still_right(photos, same):
+    root, cache = photos("cat/a.png", "dog/a.png"), Cache(Path("cache"))
+    tifffile.imwrite(root / "deep.tif", (1023 * RAMP).astype("u2"))
+    files = [root / name for name in ("cat/a.png", "deep.tif", "dog/a.png")]
+    right = encoding.encode_all(files, Pixels(3, 8, 8))
+    former = [right[0] + (not same), 0 * right[1], 0 * right[2]]
+    with cache.shelf("pixels-3x8x8") as shelf:
+        values = (item.contiguous().numpy().tobytes() for item in former)
+        shelf.put(dict(zip(cache.digests(files), values, strict=True)))
+    assert torch.equal(encoded().train.inputs, torch.stack([*right[:2], right[2] * (not same)]))

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,8 @@ from PIL import Image
 from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.encoding import encode_all, encode_corpus
+from ssl_siamese.errors import InputError
+from ssl_siamese.models import pretrained
 from ssl_siamese.models.backbone import Backbone
 
 
@@ -41,3 +44,70 @@ def test_an_ordinary_photo_is_read_as_before_and_from_the_same_cache(backbone, m
     assert torch.equal(after, features(tiled)) and prepared == [(160, 90)]
     assert not torch.equal(after[1], before[1])
     assert torch.equal(features(Backbone(backbone)), before)
+
+
+def tiny(kind, **more):
+    import transformers
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    sizes |= {"intermediate_size": 16, "image_size": 32, "patch_size": 8}
+    model = getattr(transformers, f"{kind}Model")(
+        getattr(transformers, f"{kind}Config")(**sizes, **more)
+    )
+    model.save_pretrained(kind)
+    transformers.ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(kind)
+    return model.eval()
+
+
+def features_and_tokens(kind, model):
+    backbone, picture = Backbone(kind), with_mark((64, 64), (30, 30), "red")
+    features = [encode_all([picture], one)[0] for one in (backbone, backbone)]
+    features.append(encode_all([picture], Backbone.from_saved(backbone.saved()))[0])
+    assert torch.equal(features[0], features[1]) and torch.equal(features[0], features[2])
+    pixels = backbone.processor(images=Image.open(picture), return_tensors="pt")
+    return features[0], model(**pixels).last_hidden_state[0].detach()
+
+
+def test_a_masked_autoencoder_sees_every_patch():
+    model = tiny("ViTMAE")
+    model.config.mask_ratio = 0.0
+    features, tokens = features_and_tokens("ViTMAE", model)
+    torch.testing.assert_close(features, tokens[0], atol=0.03, rtol=0)
+
+
+def test_patches_with_no_class_token_are_averaged_except_in_released_models():
+    features, tokens = features_and_tokens("IJepa", tiny("IJepa"))
+    torch.testing.assert_close(features, tokens.mean(dim=0), atol=0.03, rtol=0)
+    released = Backbone.from_saved({"backbone": Backbone("IJepa").saved()["backbone"], "frozen": 1})
+    features = encode_all([with_mark((64, 64), (30, 30), "red")], released)[0]
+    torch.testing.assert_close(features, tokens[0], atol=0.03, rtol=0)
+
+
+def test_a_backbone_that_we_cannot_use_is_refused():
+    from transformers import Siglip2ImageProcessor
+
+    tiny("Siglip2Vision")
+    Siglip2ImageProcessor(patch_size=8).save_pretrained("Siglip2Vision")
+    with pytest.raises(InputError, match="cannot be used: it does not bring"):
+        Backbone("Siglip2Vision")
+    with pytest.raises(InputError, match=r"cannot load the backbone resnet18\.nope"):
+        Backbone("resnet18.nope")
+
+
+def test_the_cache_keeps_precisions_apart(backbone, monkeypatch):
+    keys = set()
+    for has in (True, False):
+        monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda has=has: has)
+        keys.add(Backbone(backbone).key)
+    assert len(keys) == 2
+
+
+def test_a_saved_backbone_is_unpacked_as_data_alone(backbone):
+    files = Backbone(backbone).saved()["backbone"]
+    config = json.loads(files["config.json"].numpy().tobytes())
+    config["attn_implementation"] = "someone/kernel"
+    files["config.json"] = torch.tensor(list(json.dumps(config).encode()), dtype=torch.uint8)
+    files["modeling.py"] = files["../adapter_config.json"] = files["config.json"]
+    with pretrained.in_folder(files) as folder:
+        assert len(list(Path(folder).iterdir())) == 3
+        assert "someone" not in Path(folder, "config.json").read_text()

@@ -1,0 +1,101 @@
+"""A pretrained model and its processor: from a hub or a folder, and into and out of a model file."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+
+DATA_FILES = re.compile(r"(preprocessor_)?config\.json|model[-\w]*\.safetensors(\.index\.json)?")
+# With these in a config, transformers and timm fetch or run more than the files hold.
+ACTIVE_KEYS = re.compile(r"_implementation|quantization|transformers_weights|checkpoint_path")
+
+
+def load(name: str) -> tuple[Any, Any]:
+    from transformers import AutoImageProcessor, AutoModel  # Slow to import.
+
+    try:
+        options: dict[str, Any] = {
+            "pretrained_model_name_or_path": _location(name),
+            "trust_remote_code": False,
+        }
+        with _quiet_transformers(), torch.random.fork_rng(devices=[]):
+            processor = AutoImageProcessor.from_pretrained(**options)
+            model, loading = AutoModel.from_pretrained(
+                **options, dtype=torch.float32, output_loading_info=True
+            )
+    except Exception as error:  # The hub, the formats and the architectures raise many kinds.
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f"cannot load the backbone {name} ({cause}). Check the "
+            "name. If this machine is offline, download the model's files elsewhere and add "
+            "backbone=FOLDER, or train from scratch with recipe=strong"
+        ) from error
+    if 2 * len(loading["missing_keys"]) > len(model.state_dict()):
+        raise InputError(f"the backbone {name} lacks most of a {type(model).__name__}'s weights")
+    # A classifier's checkpoint has no pooler, and one of random weights would scramble features.
+    if any(key.startswith("pooler.") for key in loading["missing_keys"]):
+        model.pooler = None
+    return model, processor
+
+
+def as_files(model: Any, processor: Any) -> dict[str, Tensor]:
+    """Return the library's own files, which its later versions go on reading."""
+    with tempfile.TemporaryDirectory() as folder, _quiet_transformers():
+        model.save_pretrained(folder)
+        processor.save_pretrained(folder)
+        return {
+            path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8)
+            for path in sorted(Path(folder).iterdir())
+        }
+
+
+@contextmanager
+def in_folder(files: dict[str, Tensor]) -> Iterator[str]:
+    """Unpack weights and configs, which may be a stranger's, and nothing else."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name in filter(DATA_FILES.fullmatch, files):
+            content = files[name].numpy().tobytes()
+            if name.endswith(".json"):
+                content = json.dumps(json.loads(content, object_hook=_passive)).encode()
+            Path(folder, name).write_bytes(content)
+        yield folder
+
+
+def _passive(config: dict[str, Any]) -> dict[str, Any]:
+    if ":" in str(config.get("architecture")):  # timm reads `hf-hub:` and `local-dir:` there.
+        raise InputError(f"its backbone names {config['architecture']}, which is outside the file")
+    return {key: value for key, value in config.items() if not ACTIVE_KEYS.search(key)}
+
+
+def _location(name: str) -> str:
+    if (folder := Path(name).expanduser()).is_dir():
+        return str(folder)
+    if "/" not in name:
+        import timm
+
+        if timm.is_model(name) and (known := timm.get_pretrained_cfg(name)) and known.hf_hub_id:
+            return known.hf_hub_id
+    return name
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
