@@ -7,7 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ssl_siamese.spreadsheets import write_csv
+from ssl_siamese.spreadsheets import as_csv
+from ssl_siamese.storage import write_atomically
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
@@ -26,6 +27,5 @@ def keep_rows(path: Path, rows: Sequence[Mapping[str, object]], key: Sequence[st
     with FileLock(Path(tempfile.gettempdir(), "ssl-siamese-results.lock")):
         replaced = list(map(key_of, rows))
         kept = [row for row in read_rows(path) if key_of(row) not in replaced]
-        write_csv(
-            path, list(rows[0]), [list(r.values()) for r in sorted([*kept, *rows], key=key_of)]
-        )
+        ordered = [list(row.values()) for row in sorted([*kept, *rows], key=key_of)]
+        write_atomically(path, as_csv(list(rows[0]), ordered))

@@ -1,6 +1,7 @@
 """Errors whose message is all that a user needs, and the argument checks that raise them."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 
@@ -10,6 +11,12 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """Training went wrong in a way that would make its labels worthless."""
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """List the first few names for a message."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
 
 
 def require_integer(name: str, value: object, at_least: int = 1) -> None:

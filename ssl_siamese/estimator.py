@@ -21,7 +21,7 @@ from torch.utils.data import Dataset
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.config.identity import flatten, identifying
-from ssl_siamese.data.in_memory import as_corpus
+from ssl_siamese.data.in_memory import as_corpus, with_minus_ones
 from ssl_siamese.errors import InputError, require_choice, require_integer
 from ssl_siamese.labeling import Labeler, Spread
 from ssl_siamese.training.pipeline import Pipeline
@@ -106,7 +106,7 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         if isinstance(X, Dataset):
             self.__dict__.pop("n_features_in_", None)
         else:
-            X, y = validate_data(self, X, y, allow_nd=True)
+            X, y = validate_data(self, X, with_minus_ones(y), allow_nd=True)
         corpus, self.classes_ = as_corpus(X, y)
         codes = corpus.train.labels.numpy()
         check_classification_targets(self.classes_[codes[codes >= 0]])
@@ -140,6 +140,7 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _inputs(self, X: ArrayLike | Dataset) -> Tensor:
         check_is_fitted(self, "model_")
+        self.model_.embedder.eval()  # Switching the mode for each call would not be thread-safe.
         if not isinstance(X, Dataset):
             X = validate_data(self, X, allow_nd=True, reset=False)
         return self.model_.inputs(X)

@@ -1,12 +1,13 @@
 """CSV files whose text stays text in a spreadsheet."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ssl_siamese.storage import write_atomically
+from ssl_siamese.ownership import Recognise, write_own
 
 # A cell that a spreadsheet would run, after any apostrophes that the user's own text starts with.
 _FORMULA = re.compile(r"'*(?!-\d+(\.\d+)?$)[=+\-@\t\r]")
@@ -23,8 +24,19 @@ def unescape(cell: str) -> str:
 def write_csv(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
 ) -> None:
+    write_own(path, as_csv(header, rows, encoding), headed(header[:3]))
+
+
+def as_csv(
+    header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
+) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     for row in (header, *rows):
         writer.writerow(escape(cell) if isinstance(cell, str) else cell for cell in row)
-    write_atomically(path, text.getvalue().encode(encoding, errors="backslashreplace"))
+    return text.getvalue().encode(encoding, errors="backslashreplace")
+
+
+def headed(columns: Sequence[str]) -> Recognise:
+    start = ",".join(columns).encode()
+    return lambda content: content.removeprefix(codecs.BOM_UTF8).startswith(start)

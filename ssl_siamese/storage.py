@@ -3,8 +3,11 @@
 import io
 import json
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
+
+from ssl_siamese.errors import InputError
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
@@ -36,3 +39,27 @@ def write_tensors(path: Path, content: dict[str, Any]) -> None:
     buffer = io.BytesIO()
     torch.save(content, buffer)
     write_atomically(path, buffer.getvalue())
+
+
+def read_tensors(path: Path, remedy: str) -> dict[str, Any]:
+    import torch
+
+    require_intact(path, remedy)
+    try:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception as error:  # An unpickler raises many kinds.
+        raise damaged(path, remedy) from error
+
+
+def require_intact(path: Path, remedy: str) -> None:
+    """A ``.pt`` or ``.npz`` is a zip, with checksums that ``torch.load`` does not look at."""
+    with path.open("rb") as file:
+        try:
+            if broken := zipfile.ZipFile(file).testzip():
+                raise zipfile.BadZipFile(broken)
+        except Exception as error:
+            raise damaged(path, remedy) from error
+
+
+def damaged(path: Path, remedy: str) -> InputError:
+    return InputError(f"{path} is damaged, or was not written by ssl-siamese: {remedy}")

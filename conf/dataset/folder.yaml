@@ -8,5 +8,7 @@ dataset:
   path: ???
   labels: null
   size: 32
+  layout: auto
+  pool: null
 
 defaults_for: {dataset: folder}

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,15 +15,15 @@ from ssl_siamese.cli.config import job_in
 from ssl_siamese.cli.messages import cause_of, expected_cause
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job, RunFolder, exclusive, read_versioned
+from ssl_siamese.runs.folder import Job, RunFolder, exclusive
 from ssl_siamese.sweeps.workers import exit_with_parent
 
 log = logging.getLogger(__name__)
 
 
-def run_job(config: DictConfig) -> float | None:
+def run_job(config: DictConfig, started: float | None = None) -> float | None:
     """Run, continue or skip one job. Return its validation error, for a tuner to minimise."""
-    hydra = HydraConfig.get()
+    started, hydra = started or time.monotonic(), HydraConfig.get()
     folder = RunFolder(Path(hydra.runtime.output_dir))
     in_sweep = hydra.mode == RunMode.MULTIRUN
     parallel = in_sweep and "joblib" in hydra.launcher._target_
@@ -32,11 +33,14 @@ def run_job(config: DictConfig) -> float | None:
 
     prefix = f"[{folder.path.name}] " if in_sweep else ""
     with logging_to_terminal(prefix), exclusive(folder.path):
-        folder.require_free_for(job)
+        # A user who labels more comes back with the same command. A sweep's data must not shift.
+        in_rounds = not in_sweep and job.settings["dataset._target_"] == "ssl_siamese.data.Folder"
+        folder.require_free_for(job, in_rounds)
         try:
-            from ssl_siamese.cli.work import carry_out  # A mistyped option need not wait for torch.
+            from ssl_siamese.cli import work  # A mistyped option need not wait for torch.
 
-            carry_out(folder, job, settings, parallel)
+            manner = work.Manner(started, in_sweep, parallel, in_rounds)
+            work.carry_out(folder, job, settings, manner)
         except Exception as error:
             job.failure = cause_of(error)
             if not folder.result.exists():
@@ -47,7 +51,7 @@ def run_job(config: DictConfig) -> float | None:
             log.error("Failed: %s", job.failure, exc_info=expected_cause(error) is None)
             # The error travels back from a worker, and not every kind survives pickling.
             raise InputError(job.failure) from None
-    return read_versioned(folder.result)["validation_error"]
+    return folder.read_result()["validation_error"]
 
 
 def _record_failure(folder: RunFolder, job: Job) -> None:

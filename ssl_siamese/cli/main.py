@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -28,11 +29,16 @@ groups:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return the exit status."""
     options = _parse(list(sys.argv[1:] if arguments is None else arguments))
+    options.started = time.monotonic()
     from ssl_siamese.cli.messages import expected_cause
+    from ssl_siamese.cli.terminal import survive_any_encoding
 
+    survive_any_encoding()
     signal.signal(signal.SIGTERM, _terminate)
     # As under `python -m`, a `_target_` may name a module in the working directory.
-    sys.path.append(str(Path.cwd()))
+    # Otherwise it stays out of reach, since libraries import optional modules wherever they are.
+    if options.command in ("train", "download") or getattr(options, "allow", None):
+        sys.path.append(str(Path.cwd()))
     try:
         return import_module(f"ssl_siamese.cli.{options.command}").run(options)
     except KeyboardInterrupt:
@@ -80,6 +86,13 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     predict.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="save them too")
     predict.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    predict.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a network of your own, which the model may import and run",
+    )
 
     download = commands.add_parser("download", help="fetch data for nodes that are offline")
     download.add_argument(

@@ -11,7 +11,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from ssl_siamese.cli.terminal import console
+from ssl_siamese.cli.terminal import Heartbeat, console
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.training.history import History
 from ssl_siamese.training.module import STEPS_A_READING
@@ -32,6 +32,8 @@ def describe_corpus(corpus: Corpus, recipe: Recipe, device: torch.device) -> Non
     log.info("Images: %s. Device: %s.", ", ".join(sizes), device)
     labels = (f"{name} ({count:,})" for name, count in zip(corpus.classes, counts, strict=True))
     log.info("%d classes, with their labels: %s", len(counts), ", ".join(labels))
+    for note in corpus.notes:
+        log.info("%s", note)
     if prior := recipe.pseudo_labels.class_prior:
         log.info("Assuming the class proportions: %s.", prior)
 
@@ -47,6 +49,7 @@ def showing_progress(corpus: Corpus, recipe: Recipe, bar: bool) -> Iterator[Call
 class _RunProgress(Callback):
     def __init__(self, progress: Progress, corpus: Corpus, recipe: Recipe) -> None:
         self.progress = progress
+        self.heartbeat = Heartbeat(has_bar=not progress.disable)
         self.recipe = recipe
         self.work = _expected_work(corpus, recipe)
         self.total = sum(map(sum, self.work))
@@ -67,7 +70,8 @@ class _RunProgress(Callback):
         fit = self.data.fit
         if (step := fit.first_step + batch_idx + 1) % STEPS_A_READING == 0:
             training = sum(work for work, _ in self.work[fit.number : fit.number + 1])
-            self._advance(self._work_before(fit.number) + training * step / fit.steps)
+            left = self._advance(self._work_before(fit.number) + training * step / fit.steps)
+            self.heartbeat(f"Fit {fit.number}: step {step:,} of {fit.steps:,}, {left} left in all")
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         entry = self.history.entries[-1]
@@ -84,6 +88,7 @@ class _RunProgress(Callback):
             parts.append(f"{entry['unreached']:,} that no label reaches")
         log.info("Meta-iteration %d/%d: %s", number, self.recipe.meta_iterations, ", ".join(parts))
         self._advance(self._work_before(number + 1))
+        self.heartbeat.last = time.monotonic()
 
     @property
     def _step_work(self) -> int:
@@ -92,10 +97,11 @@ class _RunProgress(Callback):
     def _work_before(self, fit: int) -> int:
         return sum(map(sum, self.work[:fit]))
 
-    def _advance(self, done: float) -> None:
+    def _advance(self, done: float) -> timedelta:
         pace = (time.monotonic() - self.started) / max(1, done - self.work_at_start)
         left = timedelta(seconds=round(pace * (self.total - done)))
         self.progress.update(self.task, completed=done, description=f"{left} left")
+        return left
 
 
 def _expected_work(corpus: Corpus, recipe: Recipe) -> list[tuple[int, int]]:

@@ -19,7 +19,7 @@ def write_and_print(folder: Path) -> bool:
 
     summary = Summary.of(folder)
     tables.write_summary_csv(folder / "summary.csv", summary)
-    write_page(folder / "report.html", summary)
+    page = write_page(folder / "report.html", summary)
 
     if summary.groups:
         console.print(f"\n{tables.as_markdown(summary, escape=False)}\n")
@@ -37,5 +37,5 @@ def write_and_print(folder: Path) -> bool:
         console.print(f"{len(summary.finished)} of {len(summary.runs)} jobs finished.")
     for run in summary.unfinished:
         console.print(f"  {run.name}: {run.status}")
-    console.print(f"Results: {folder}\nReport:  {folder / 'report.html'}")
+    console.print(f"Results: {folder}\nReport:  {page}")
     return not summary.unfinished

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -21,7 +22,7 @@ from ssl_siamese.config import config_dir
 from ssl_siamese.config.compose import resolved
 from ssl_siamese.config.unread import require_network_is_used
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job, RunFolder, exclusive
+from ssl_siamese.runs.folder import REPORT_FILES, Job, RunFolder, exclusive
 from ssl_siamese.sweeps.naming import override_key
 
 
@@ -41,10 +42,10 @@ def run(options: Namespace) -> int:
         raise InputError(f"{sweep.swept_keys[0]} has several values: add -m to sweep over them")
     if _typed(overrides, "hydra.sweep.dir") and not _typed(overrides, "hydra.run.dir"):
         raise InputError("hydra.sweep.dir is for sweeps: add -m, or set hydra.run.dir")
-    return _run_once(sweep.config, overrides)
+    return _run_once(sweep.config, overrides, options.started)
 
 
-def _run_once(config: DictConfig, overrides: list[str]) -> int:
+def _run_once(config: DictConfig, overrides: list[str], started: float) -> int:
     settings = resolved(config)
     from ssl_siamese.config.build import build_plan  # Here, since torch is slow to import.
 
@@ -54,7 +55,7 @@ def _run_once(config: DictConfig, overrides: list[str]) -> int:
 
     def job(config: DictConfig) -> None:
         try:
-            run_job(config)
+            run_job(config, started)
         except Exception as error:  # Hydra would print a line of its own before ours.
             failures.append(error)
 
@@ -63,6 +64,7 @@ def _run_once(config: DictConfig, overrides: list[str]) -> int:
     if failures:
         raise failures[0]
     report.write_and_print(folder)
+    console.print(f"Took {time.monotonic() - started:,.0f} s.")
     return 0
 
 
@@ -80,6 +82,9 @@ def _run_sweep(sweep: Sweep, overrides: list[str]) -> int:
     if not _typed(overrides, "hydra.sweep.subdir"):
         name = f"${{job_name:${{hydra.overrides.task}},[{','.join(sweep.swept_keys)}],${{seed}}}}"
         pinned.append(f"hydra.sweep.subdir={quoted(name)}")
+    if not any(folder.rglob("job.json")):
+        for name in filter(lambda name: (folder / name).exists(), (*REPORT_FILES, "multirun.yaml")):
+            raise InputError(f"{folder} is not a sweep's folder, but holds {name}")
     planned = _plan(sweep, folder, pinned) if sweep.is_grid else {}
 
     with exclusive(folder, ".sweep.lock"):

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ssl_siamese.data.corpus import Samples, class_names, encode_labels
+from ssl_siamese.data.corpus import Samples, class_names, encode_labels, means_no_label
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -96,4 +96,4 @@ def _label_names(labels: np.ndarray, name: str) -> list[str]:
         if (labels != labels.round()).any():
             raise InputError(f"{name} holds fractions, but labels are whole numbers or text")
         labels = labels.astype(np.int64)
-    return ["" if text == str(UNLABELED) else text for text in labels.astype(str).tolist()]
+    return ["" if means_no_label(text) else text for text in labels.astype(str).tolist()]

@@ -25,6 +25,7 @@ class Samples:
         originals: The pictures, where the inputs are made from them. Until they are encoded,
             the inputs of files, and of images of several sizes, are empty.
         picked: By id, why we asked for a label: ``suggested`` for being hard, or ``random``.
+            A ``corrected`` guess is a hard one too.
     """
 
     inputs: Tensor
@@ -58,6 +59,14 @@ class Samples:
         originals = [self.originals[row] for row in rows.tolist()] if self.originals else ()
         return Samples(self.inputs[rows], self.labels[rows], ids, originals, self.picked)
 
+    def joined(self, other: "Samples") -> "Samples":
+        return Samples(
+            torch.cat([self.inputs, other.inputs]),
+            torch.cat([self.labels, other.labels]),
+            [*self.ids, *other.ids],
+            [*self.originals, *other.originals],
+        )
+
     def pictures(self, rows: Iterable[int]) -> list[Picture]:
         """Return what there is to look at: nothing, for ready-made features."""
         if self.originals:
@@ -88,9 +97,10 @@ class Corpus:
         classes: The names, in the order of the labels.
         train: Its labels are the given ones, with -1 for the pool.
         truth: The labels of ``train`` before any were hidden. For metrics and nothing else.
-        skipped: The ids of unlabeled images that could not be read, with the causes.
+        skipped: The ids of files that were passed over or could not be read, with the causes.
         side: The size to which pictures are squeezed when there is no backbone.
         is_benchmark: Whether a protocol fixes its images, so that copies are not looked for.
+        notes: How the data was read, for its owner to check.
     """
 
     classes: list[str]
@@ -102,6 +112,7 @@ class Corpus:
     side: int = SIDE
     is_benchmark: bool = False
     copies: Copies | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def parts(self) -> list[Samples]:
@@ -145,6 +156,10 @@ class Corpus:
         return digest.hexdigest()
 
 
+def means_no_label(text: str) -> bool:
+    return text.strip().casefold() in ("", "-1", "-1.0", "-1,0", "unlabeled", "unlabelled")
+
+
 def class_names(names: Iterable[str]) -> list[str]:
     """Return the distinct names in the order that people expect: 2 before 10."""
 
@@ -155,9 +170,9 @@ def class_names(names: Iterable[str]) -> list[str]:
     return sorted(set(names) - {""}, key=natural)
 
 
-def encode_labels(names: Sequence[str], classes: Sequence[str]) -> Tensor:
+def encode_labels(names: Sequence[str], classes: Sequence[str], part: str = "test") -> Tensor:
     """Return each name's index in ``classes``, and -1 for an empty name."""
     index = {name: label for label, name in enumerate(classes)} | {"": UNLABELED}
     if unknown := class_names(set(names) - index.keys()):
-        raise InputError(f"the test class {unknown[0]!r} has no labeled training image")
+        raise InputError(f"the {part} class {unknown[0]!r} has no labeled training image")
     return torch.tensor([index[name] for name in names], dtype=torch.long)

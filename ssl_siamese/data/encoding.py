@@ -125,7 +125,7 @@ def encode_corpus(
     corpus: Corpus, encoder: Encoder, cache: Cache | None, advance: Callable[[int], None]
 ) -> Corpus:
     """Encode every image. One that cannot be read is an error if labeled, and else left out."""
-    skipped: dict[str, str] = {}
+    skipped = dict(corpus.skipped)
 
     def encoded(samples: Samples) -> Samples:
         pictures = samples.originals or list(samples.inputs)

@@ -1,104 +1,112 @@
 """A user's folder of images, labeled by class folders or by a CSV."""
 
-import logging
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from ssl_siamese.data.corpus import SIDE, Samples, class_names, encode_labels
-from ssl_siamese.data.image_files import composed, find_images
-from ssl_siamese.data.label_table import read_label_table
+from ssl_siamese.data.corpus import SIDE, Corpus, Samples, class_names, encode_labels
+from ssl_siamese.data.image_files import Listing, list_files
+from ssl_siamese.data.label_table import LabelTable, read_label_table
+from ssl_siamese.data.layout import LAYOUTS, Layout, Place
 from ssl_siamese.data.source import Source
-from ssl_siamese.errors import InputError, require_integer
-
-log = logging.getLogger(__name__)
-
-POOL = {"unlabeled", "unlabelled"}
-TEST = "test"
-TRAINING = {"train", "val", "valid", "validation"}
+from ssl_siamese.errors import InputError, require_choice, require_integer, some
 
 
 @dataclass(frozen=True, kw_only=True)
 class Folder(Source):
-    """``docs/your-images.md`` describes the layouts. Reading lists the files, and opens none.
+    """``docs/your-images.md`` describes the layouts. Reading decodes no file.
 
     Args:
         labels: A CSV of file and label.
         size: The side to which images are squeezed when there is no backbone.
+        layout, pool: As ``Layout`` takes them.
     """
 
     path: str
     labels: str | None = None
     size: int = SIDE
+    layout: str = "auto"
+    pool: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_integer("dataset.size", self.size, at_least=4)
+        require_choice("dataset.layout", self.layout, *LAYOUTS)
 
     def read(self) -> tuple[list[str], Samples, Samples | None]:
+        corpus = self.whole()
+        return corpus.classes, corpus.train, corpus.test
+
+    def whole(self) -> Corpus:
         root = Path(self.path).expanduser()
-        files = find_images(root)
-        if not files:
-            raise InputError(f"{root} holds no images")
-        labels, picked = self._labels(root, list(files))
-        _require_one_spelling(labels.values())
-        test = {name for name in labels if _folders(name)[:1] == [TEST]}
-        classes = class_names(label for name, label in labels.items() if name not in test)
+        listing = list_files(root)
+        if not listing.images:
+            raise InputError(" ".join([f"{root} holds no images.", *listing.notes()]))
+        places, table = self.places(root, listing)
+        _require_one_spelling(place.label for place in places.values())
+        classes = class_names(label for part, label in places.values() if part == "train")
         if not classes:
             raise InputError(
                 f"no image in {root} has a label: sort a few into a folder for each class, "
                 "or name a CSV of file and label with dataset.labels"
             )
 
-        def samples(ids: list[str]) -> Samples:
-            codes = encode_labels([labels.get(name, "") for name in ids], classes)
-            return Samples(
-                torch.empty(len(ids), 0), codes, ids, [files[name] for name in ids], picked
-            )
+        def samples(part: str) -> Samples:
+            ids = [name for name, place in places.items() if place.part == part]
+            codes = encode_labels([places[name].label for name in ids], classes, part)
+            files = [listing.images[name] for name in ids]
+            return Samples(torch.empty(len(ids), 0), codes, ids, files, table.picked)
 
-        train = samples([name for name in files if name not in test])
-        return classes, train, samples([name for name in files if name in test]) if test else None
+        return Corpus(
+            classes,
+            samples("train"),
+            test=samples("test") or None,
+            validation=samples("validation") or None,
+            skipped=listing.passed_over,
+            notes=[*table.notes, *self._describe(places), *listing.notes()],
+        )
 
-    def _labels(self, root: Path, ids: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    def places(self, root: Path, listing: Listing) -> tuple[dict[str, Place], LabelTable]:
+        """Return each image's place, by the folders and then by the CSV."""
+        pool = self.pool if isinstance(self.pool, list | tuple) else [self.pool]
+        layout = Layout(listing.images, self.layout, [str(n) for n in pool if n is not None])
         if self.labels is None:
-            return _by_class_folders(ids), {}
-        table, picked = read_label_table(Path(self.labels).expanduser(), ids, root)
-        # Beside a CSV, folders may be years or albums. An unlabeled/ shows that they are classes.
-        if not any(POOL.intersection(_folders(name)) for name in ids):
-            ids = [name for name in ids if _folders(name)[:1] == [TEST]]
-        by_folder = _by_class_folders(ids)
-        for name, label in table.items():
-            if by_folder.get(name, label) != label:
-                log.info(
-                    "%s is taken as %r, as the CSV says, not %r.", name, label, by_folder[name]
-                )
-        return by_folder | table, picked
+            return layout.places(needs_pool=self.n_labeled == "all"), LabelTable()
+        table = read_label_table(Path(self.labels).expanduser(), listing, root)
+        places = layout.beside_table(table.labels)
+        if places and layout.sizes.keys() - layout.held_out:
+            table.notes.append(
+                "Beside this CSV, folders are not read as classes, unless you set dataset.layout."
+            )
+        places = places or layout.places(needs_pool=False)
+        if moved := [n for n, label in table.labels.items() if places[n].label not in ("", label)]:
+            table.notes.append(f"The CSV corrects the folder of {len(moved):,}: {some(moved)}.")
+        changes = {name: places[name]._replace(label=to) for name, to in table.labels.items()}
+        return places | changes, table
 
-
-def _by_class_folders(ids: list[str]) -> dict[str, str]:
-    tops = {top for name in ids for top in _folders(name)[:1]}
-    # Beside car/ and bus/, train/ is a class.
-    wrappers = TRAINING | {TEST} if tops <= TRAINING | POOL | {TEST} else {TEST}
-    labels = {}
-    for name in ids:
-        folders = _folders(name)
-        depth = int(bool(folders) and folders[0] in wrappers)
-        if len(folders) > depth and not POOL.intersection(folders):
-            labels[name] = composed(name.split("/")[depth])
-    return labels
-
-
-def _folders(name: str) -> list[str]:
-    return [folder.strip() for folder in name.casefold().split("/")[:-1]]
+    def _describe(self, places: Mapping[str, Place]) -> Iterable[str]:
+        kinds: dict[str, Counter[str]] = {}
+        for name, (part, label) in places.items():
+            top, slash, _ = name.partition("/")
+            if part != "train" or not label:
+                title = "Unlabeled" if part == "train" else f"Held out for the {part} error"
+                kinds.setdefault(title, Counter())[f"{top}/" if slash else "loose files"] += 1
+        for title, counts in kinds.items():
+            yield f"{title}: {some([f'{top} ({n:,})' for top, n in counts.most_common()], 10)}."
+        if "Unlabeled" not in kinds and self.n_labeled == "all":
+            yield "Every image has a label. If a folder holds unlabeled ones, set dataset.pool."
 
 
 def _require_one_spelling(labels: Iterable[str]) -> None:
     spellings: dict[str, str] = {}
     for label in class_names(labels):
-        if (other := spellings.setdefault(" ".join(label.casefold().split()), label)) != label:
+        plain = re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
+        if (other := spellings.setdefault(plain, label)) != label:
             raise InputError(
-                f"the classes {other!r} and {label!r} differ only in case or spacing: "
+                f"the classes {other!r} and {label!r} look like two spellings of one: "
                 "spell them alike, or rename one"
             )

@@ -1,19 +1,51 @@
-"""Find the images under a folder, and pass over what systems and tools leave there."""
+"""Account for every file under a folder: as an image, or with why it is passed over."""
 
 import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-# HEIC and JPEG XL cannot be read. They are found so that the user is told of them.
+from ssl_siamese.data.pictures import has_pages
+from ssl_siamese.errors import some
+
 SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp"}
-SUFFIXES |= {".ppm", ".pgm", ".pbm", ".avif", ".heic", ".heif", ".jxl"}
+SUFFIXES |= {".ppm", ".pgm", ".pbm", ".avif", ".heic", ".heif", ".hif"}
 LITTER = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+LITTER |= {"Thumbs.db", "desktop.ini"}
 
 
-def find_images(root: Path) -> dict[str, Path]:
-    """Return the images by their ids: their paths from ``root``, with forward slashes."""
-    return {as_text(path.relative_to(root).as_posix()): path for path in _walk(root, [])}
+@dataclass
+class Listing:
+    """By id, which is the path from the root, with forward slashes. A folder's ends in one."""
+
+    images: dict[str, Path] = field(default_factory=dict)
+    passed_over: dict[str, str] = field(default_factory=dict)
+
+    def notes(self) -> list[str]:
+        """Say what is not read, a line for each cause."""
+        by_cause = defaultdict(list)
+        for name, cause in self.passed_over.items():
+            by_cause[cause].append(name)
+        notes = [
+            f"Passed over {len(names):,} ({cause}): {some(names)}."
+            for cause, names in by_cause.items()
+        ]
+        if paged := [name for name, path in self.images.items() if has_pages(path)]:
+            notes.append(f"Only the first page is read of {len(paged):,}: {some(paged)}.")
+        return notes
+
+
+def list_files(root: Path) -> Listing:
+    listing = Listing()
+    for path, cause in _walk(root, []):
+        name = as_text(path.relative_to(root).as_posix())
+        if cause:
+            listing.passed_over[name + "/" * os.path.isdir(path)] = cause  # noqa: PTH112
+        else:
+            listing.images[name] = path
+    return listing
 
 
 def has_image_suffix(name: str) -> bool:
@@ -30,14 +62,26 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text).strip()
 
 
-def _walk(folder: Path, above: list[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:  # A link that leads back up.
-        return
+def _walk(folder: Path, above: list[Path]) -> Iterator[tuple[Path, str | None]]:
+    above = [*above, folder.resolve()]
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name in LITTER:
-            continue
-        if path.is_dir():
-            ours = (path / "job.json").exists() or (not above and path.name == "outputs")
-            yield from () if ours else _walk(path, [*above, real])
-        elif has_image_suffix(path.name) and (path.is_file() or not path.exists()):
-            yield path  # A broken link too, to be named as unreadable.
+        try:
+            if path.name.startswith(".") or path.name in LITTER:
+                yield path, "hidden, or left by a system"
+            elif not path.is_dir():
+                yield path, _why_no_image(path)
+            elif path.resolve() in above:
+                yield path, "a link that leads back up"
+            elif (path / "job.json").exists() and (path / "config.yaml").exists():
+                yield path, "a run's folder"
+            else:
+                yield from list(_walk(path, above)) or [(path, "an empty folder")]
+        except OSError as error:
+            yield path, f"cannot be opened: {error.strerror}"
+
+
+def _why_no_image(path: Path) -> str | None:
+    if not has_image_suffix(path.name):
+        return f"we read no {as_text(path.suffix.lower())}" if path.suffix else "no extension"
+    # A broken link counts as an image, so that a labeled one is an error.
+    return None if path.is_file() or not path.exists() else "not a regular file"

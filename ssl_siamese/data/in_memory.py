@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from ssl_siamese.data.arrays import as_inputs
-from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.data.corpus import Corpus, Samples, means_no_label
 from ssl_siamese.data.pictures import as_rgb
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
@@ -21,13 +21,25 @@ from ssl_siamese.labeling import UNLABELED
 def as_corpus(inputs: ArrayLike | Dataset, labels: ArrayLike | None) -> tuple[Corpus, np.ndarray]:
     """Return the corpus, and its classes as the values that ``labels`` has, sorted."""
     samples, own_labels = as_samples(inputs)
-    targets = np.asarray(own_labels if labels is None else labels)
+    targets = np.asarray(with_minus_ones(own_labels if labels is None else labels))
     if targets.shape != (len(samples),):
         raise InputError(f"expected {len(samples)} labels, not shape {list(targets.shape)}")
     given = ~np.isin(targets.astype(str), ("-1", "-1.0"))
     values, codes = np.unique(targets[given].tolist(), return_inverse=True)
     samples.labels[torch.from_numpy(given)] = torch.from_numpy(codes).long()
     return Corpus([str(value) for value in values], samples), values
+
+
+def with_minus_ones(labels: Any) -> Any:
+    """Put -1 for what says "no label" among text or objects: ``None``, NaN, ``""`` and so on."""
+    if labels is None or np.asarray(labels).dtype.kind not in "OU":
+        return labels
+    targets = np.array(labels, dtype=object)
+    for at, label in np.ndenumerate(targets):
+        is_gap = not isinstance(label, str) and str(label) in ("None", "nan", "<NA>")
+        if is_gap or means_no_label(str(label)):
+            targets[at] = UNLABELED
+    return targets
 
 
 def as_samples(inputs: ArrayLike | Dataset, name: str = "X") -> tuple[Samples, list[Any]]:

@@ -3,75 +3,92 @@
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Collection
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
-from ssl_siamese.data.image_files import composed, has_image_suffix
+from ssl_siamese.data.corpus import means_no_label
+from ssl_siamese.data.file_names import FileNames
+from ssl_siamese.data.image_files import Listing, composed, has_image_suffix
 from ssl_siamese.errors import InputError
 from ssl_siamese.spreadsheets import unescape
 
 # The likeliest first, in lower case and without spaces or underscores.
 FILE_HEADINGS = ("file", "filename", "filepath", "path", "imagepath", "image", "id", "imageid")
-LABEL_HEADINGS = ("label", "labels", "class", "classname", "category")
-# What label_next.csv says in its column "picked".
-PICKED = ("suggested", "random")
+LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "choice")
+# What our own tables say in their columns "picked" and "source".
+PICKED, GUESSED = ("suggested", "random", "corrected"), ("pseudo", "predicted")
+TICKS = {"", "0", "1", "0.0", "1.0", "true", "false", "x"}
 DELIMITERS = ",;\t|"
 
 # A line's number, and its cells.
 Row = tuple[int, list[str]]
-Entry = tuple[int, str, str, str]
-# The rows below the heading, the columns of file and label, how many there are, and "picked".
-Columns = tuple[list[Row], int, int, int, int | None]
 
 
-def read_label_table(
-    path: Path, ids: Collection[str], root: Path
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the labels that the table gives to the images ``ids``, and how those were picked."""
-    images = _Images(ids, root)
-    labels: dict[str, str] = {}
-    picked: dict[str, str] = {}
-    for line, file, label, how in _entries(path, images):
-        if not label:
+class Sheet(NamedTuple):
+    """The rows below the heading, and the columns' names, such as ``file`` and ``label``."""
+
+    rows: list[Row]
+    columns: list[str]
+
+
+@dataclass
+class LabelTable:
+    """By id, the given labels and how their images were picked. ``notes`` are for the user."""
+
+    labels: dict[str, str] = field(default_factory=dict)
+    picked: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_label_table(path: Path, listing: Listing, root: Path) -> LabelTable:
+    """In a table that we wrote, a guess counts only if the user has changed it."""
+    names, table = FileNames(listing.images, root), LabelTable()
+    sheet, guesses, corrections, marked = _sheet(path, names), 0, 0, []
+    folders = {composed(folder) for name in listing.images for folder in name.split("/")[:-1]}
+    for line, cells in sheet.rows:
+        where = f"{path}, line {line}"
+        row = _by_column(where, cells, sheet.columns)
+        file, label, how = row["file"], composed(row["label"]), row.get("picked", "").casefold()
+        if means_no_label(label) and not (label == "-1" and label in folders):
+            marked += [label] if label else []
             continue
-        where, found = f"{path}, line {line}", images.named(file)
+        if row.get("source", "").casefold() in GUESSED:
+            if label == composed(row.get("guess", label)):
+                guesses += 1
+                continue
+            how, corrections = "corrected", corrections + 1
+        found = names.named(file)
         if not found:
-            raise InputError(f"{where}: there is no image {file!r} in {root}")
+            unread = FileNames(listing.passed_over, root).named(file)
+            cause = f" ({listing.passed_over[unread[0]]})" if unread else ""
+            raise InputError(f"{where}: there is no image {file!r} in {root}{cause}")
         if len(found) > 1:
             raise InputError(f"{where}: {file!r} could be {found[0]} or {found[1]}")
-        if labels.setdefault(found[0], label) != label:
-            raise InputError(f"{where}: {file} has two labels, {labels[found[0]]!r} and {label!r}")
+        if (first := table.labels.setdefault(found[0], label)) != label:
+            raise InputError(f"{where}: {file} has two labels, {first!r} and {label!r}")
         if how in PICKED:
-            picked[found[0]] = how
-    return labels, picked
+            table.picked[found[0]] = how
+
+    counts = [f"{len(table.labels):,} labels"]
+    counts += [f"{corrections:,} of them corrections"] * bool(corrections)
+    counts += [f"{guesses:,} guesses that stay guesses"] * bool(guesses)
+    counts += [f"{len(marked):,} rows of {word!r}, read as unlabeled" for word in marked[:1]]
+    table.notes.append(f"{path}: {', '.join(counts)}.")
+    if "confidence" in sheet.columns and "guess" not in sheet.columns:
+        table.notes.append(
+            f"Warning: {path} has confidences but no column guess, so corrections cannot be told "
+            "from guesses. "
+            + (
+                "Set source to given in each row that you have corrected."
+                if guesses
+                else "Every label counts as given: empty those that nobody has checked."
+            )
+        )
+    return table
 
 
-class _Images:
-    """Finds an image by its id, by a path through the root, or by the end of its id."""
-
-    def __init__(self, ids: Collection[str], root: Path) -> None:
-        self.root_name = composed(root.absolute().name)
-        self.exact = {composed(name): name for name in ids}
-        self.endings = defaultdict(list)
-        for key, name in self.exact.items():
-            parts = key.casefold().split("/")
-            for ending in ("/".join(parts[start:]) for start in range(len(parts))):
-                self.endings[ending].append(name)
-                self.endings[ending.rpartition(".")[0]].append(name)
-
-    def named(self, cell: str) -> list[str]:
-        key = composed(cell)
-        parts = PurePosixPath(key.replace("\\", "/")).parts
-        below_root = [parts[at + 1 :] for at, part in enumerate(parts) if part == self.root_name]
-        for candidate in (key, *map("/".join, [parts, *below_root])):
-            if candidate in self.exact:
-                return [self.exact[candidate]]
-        return self.endings.get("/".join(parts).casefold(), [])
-
-
-def _entries(path: Path, images: _Images) -> list[Entry]:
-    """Return each row's line, file, label, and how it was picked."""
+def _sheet(path: Path, names: FileNames) -> Sheet:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -88,48 +105,67 @@ def _entries(path: Path, images: _Images) -> list[Entry]:
                 if delimiter in text:
                     problem = f"has a stray quote by line {reader.line_num} ({error})"
                 continue
-            if columns := find_columns(rows, images):
-                return _cells(path, *columns)
+            if sheet := find_columns(path, rows, names):
+                return sheet
     raise InputError(f"{path} {problem}")
 
 
-def _by_heading(rows: list[Row], images: _Images) -> Columns | None:
+def _by_heading(path: Path, rows: list[Row], names: FileNames) -> Sheet | None:
     for at, (_, cells) in enumerate(rows[:50]):
-        names = [re.sub(r"[\s_-]", "", cell.casefold()) for cell in cells]
+        columns = [re.sub(r"[\s_-]", "", cell.casefold()) for cell in cells]
+        if columns in (["id", "cause"], ["id", "copyof", "kind"]):
+            raise InputError(f"{path} is a run's list of files: add a column named label to it")
         file, label = (
-            next((names.index(heading) for heading in headings if heading in names), None)
+            next((columns.index(heading) for heading in headings if heading in columns), None)
             for headings in (FILE_HEADINGS, LABEL_HEADINGS)
         )
         if file is not None and label is not None:
-            if names.count(names[label]) > 1:
-                raise InputError(f"dataset.labels has two columns named {cells[label]!r}")
-            below = [row for row in rows[at + 1 :] if row[1] != cells]
-            picked = names.index("picked") if "picked" in names else None
-            return below, file, label, len(cells), picked
+            if columns.count(columns[label]) > 1:
+                raise InputError(f"{path} has two columns named {cells[label]!r}")
+            columns = ["" if name in ("file", "label") else name for name in columns]
+            columns[file], columns[label] = "file", "label"
+            return Sheet([row for row in rows[at + 1 :] if row[1] != cells], columns)
     return None
 
 
-def _by_content(rows: list[Row], images: _Images) -> Columns | None:
-    """With no heading that we know, take two columns from the first row that names an image."""
-    for at, (_, cells) in enumerate(rows[:50]):
-        if len(cells) >= 2 and (has_image_suffix(cells[0]) or images.named(cells[0])):
-            return rows[at:], 0, 1, 2, None
-    return None
+def _by_content(path: Path, rows: list[Row], names: FileNames) -> Sheet | None:
+    """With no heading that we know, take two columns from the first row that looks like data."""
+    wide = [row for row in rows[:50] if len(row[1]) >= 2]
+    first = next((r for r in wide if has_image_suffix(r[1][0]) or names.named(r[1][0])), None)
+    if first is None:
+        return None
+    below = rows[rows.index(first) :]
+    values = {value.casefold() for _, cells in below for value in cells[1:]}
+    if values <= TICKS and any(any(cells[2:]) for _, cells in below):
+        raise InputError(
+            f"{path} has a column for each class (one-hot). It needs one column, named label, "
+            "that holds each image's class"
+        )
+    # A row above is no heading if it has one of the labels, or an id of the same make.
+    makes = {_make(cells[0]) for _, cells in below if cells}
+    above = [
+        (line, cells)
+        for line, cells in wide[: wide.index(first)]
+        if all(cells[:2])
+        and cells[:2] != ["0", "1"]  # As pandas heads its columns.
+        and (cells[1].casefold() in values or _make(cells[0]) in makes)
+    ]
+    return Sheet(above + below, ["file", "label"])
 
 
-def _cells(
-    path: Path, rows: list[Row], file: int, label: int, width: int, picked: int | None
-) -> list[Entry]:
-    entries = []
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise InputError(
-                f"{path}, line {line} has more than {width} cells: name the columns, and put "
-                "quotes around text that holds the separator"
-            )
-        padded = cells + [""] * width
-        if "\n" in padded[label]:
-            raise InputError(f"{path}, line {line}: a label runs over several lines")
-        how = "" if picked is None else padded[picked].casefold()
-        entries.append((line, padded[file], composed(padded[label]), how))
-    return entries
+def _make(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def _by_column(where: str, cells: list[str], columns: list[str]) -> dict[str, str]:
+    if any(cells[len(columns) :]):
+        raise InputError(
+            f"{where} has more than {len(columns)} cells: name the columns, and put "
+            "quotes around text that holds the separator"
+        )
+    row = dict(zip(columns, cells + [""] * len(columns), strict=False))
+    if "\n" in row["label"]:
+        raise InputError(f"{where}: a label runs over several lines")
+    if row["label"].startswith('{"choices"'):
+        raise InputError(f"{where}: an image takes one label, not {row['label']}")
+    return row

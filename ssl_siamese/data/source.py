@@ -46,9 +46,15 @@ class Source(ABC):
     def read(self) -> tuple[list[str], Samples, Samples | None]:
         """Return the class names, the training samples and the test samples."""
 
+    def whole(self) -> Corpus:
+        """Return the data as it is stored, with all its labels."""
+        classes, train, test = self.read()
+        return Corpus(classes, train, test=test)
+
     def load(self, seed: int) -> Corpus:
         """Read the data and split it. The split depends on the data and ``seed`` alone."""
-        classes, train, test = self.read()
+        whole = self.whole()
+        classes, train, test, validation = whole.classes, whole.train, whole.test, whole.validation
         train = train.take(torch.arange(len(train))[: self.n_train])
         test = test.take(torch.arange(len(test))[: self.n_test]) if test else None
 
@@ -60,12 +66,12 @@ class Source(ABC):
             queues[label], used[queue[kept:]] = queue[:kept], False
 
         # From the far end of each queue, so that holding out leaves the given labels the same.
-        validation = None
         if self.n_validation:
             counts = _even_counts(self.n_validation, queues, classes, "n_validation", spare=1)
             held_out = torch.cat([q[len(q) - n :] for q, n in zip(queues, counts, strict=True)])
             queues = [q[: len(q) - n] for q, n in zip(queues, counts, strict=True)]
-            validation, used[held_out] = train.take(held_out.sort().values), False
+            more, used[held_out] = train.take(held_out.sort().values), False
+            validation = validation.joined(more) if validation else more
 
         given = train.labels
         if isinstance(self.n_labeled, int):
@@ -76,8 +82,15 @@ class Source(ABC):
 
         rows = used.nonzero()[:, 0]
         visible = replace(train, labels=given).take(rows)
-        corpus = Corpus(classes, visible, train.labels[rows], test or None, validation)
-        return replace(corpus, is_benchmark=self.is_benchmark, side=getattr(self, "size", SIDE))
+        return replace(
+            whole,
+            train=visible,
+            truth=train.labels[rows],
+            test=test or None,
+            validation=validation,
+            is_benchmark=self.is_benchmark,
+            side=getattr(self, "size", SIDE),
+        )
 
 
 def _even_counts(

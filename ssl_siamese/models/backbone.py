@@ -168,5 +168,3 @@ def _squares(image: Image.Image) -> Iterator[Image.Image]:
     for start in np.linspace(0, length - side, math.ceil(length / side)).round().astype(int):
         left, top = (start, 0) if image.width > image.height else (0, start)
         yield image.crop((left, top, left + side, top + side))
-
-

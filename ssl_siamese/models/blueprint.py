@@ -39,7 +39,6 @@ class Blueprint:
             found = pkgutil.resolve_name(self.target)
         except (ImportError, AttributeError, ValueError) as error:
             raise InputError(f"cannot import the network {self.target}: {error}") from error
-        # The name can come from a model file, which must not be able to call any function.
         if not (isinstance(found, type) and issubclass(found, nn.Module)):
             raise InputError(f"the network {self.target} is not an nn.Module class")
         return found

@@ -46,19 +46,20 @@ class Embedder(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.embedding_and_hidden(inputs)[0]
 
-    def embedding_and_hidden(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def embedding_and_hidden(self, inputs: Tensor, exact: bool = False) -> tuple[Tensor, Tensor]:
         """Return the embedding and the features before it, both float32 ``[B, dimensions]``."""
         by_channel = (-1,) + (1,) * (inputs.ndim - 2)
         scaled = (inputs - self.offset.view(by_channel)).div_(self.scale.view(by_channel))
         body, head = self.network, None
         if isinstance(self.network, Network) and not self.own_forward:
             body, head = self.network.body, self.network.head
+        mixed = self.mixed_precision and not exact
         # A CUDA graph cannot capture autocast's cache of weights, and one pass has no use for it.
         autocast = torch.autocast(
-            inputs.device.type, torch.bfloat16, enabled=self.mixed_precision, cache_enabled=False
+            inputs.device.type, torch.bfloat16, enabled=mixed, cache_enabled=False
         )
         # In training, the Trainer's own mixed precision passes through to the body.
-        with nullcontext() if self.training and not self.mixed_precision else autocast:
+        with nullcontext() if self.training and not mixed else autocast:
             hidden = body(scaled).float()
         with torch.autocast(inputs.device.type, enabled=False):
             embedding = (hidden if head is None else head(hidden)).flatten(1)
@@ -80,21 +81,19 @@ class Embedder(nn.Module):
         rows = torch.arange(len(inputs)) if rows is None else rows
         values_a_batch = 1 << 17 if device.type == "cpu" else 1 << 22
         batch_size = max(8, values_a_batch // inputs.shape[1:].numel())
-        was_training, was_mixed = self.training, self.mixed_precision
+        was_training = self.training
         self.eval()
-        self.mixed_precision &= not exact
         try:
             result = None
             for start in range(0, max(1, len(rows)), batch_size):
                 batch = inputs[rows[start : start + batch_size].to(inputs.device)].to(device)
-                output = self.embedding_and_hidden(batch)[hidden]
+                output = self.embedding_and_hidden(batch, exact)[hidden]
                 if self.mirror and batch.ndim == 4:
-                    output = (output + self.embedding_and_hidden(batch.flip(3))[hidden]) / 2
+                    output = (output + self.embedding_and_hidden(batch.flip(3), exact)[hidden]) / 2
                 if result is None:
                     result = output.new_empty(len(rows), output.shape[1])
                 result[start : start + batch_size] = output
         finally:
             self.train(was_training)
-            self.mixed_precision = was_mixed
         assert result is not None
         return result

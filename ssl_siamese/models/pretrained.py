@@ -1,4 +1,4 @@
-"""A pretrained model and its processor: from a hub or a folder, and into and out of a model file."""
+"""A pretrained model and its processor: from a hub, a folder or a model file."""
 
 import json
 import re

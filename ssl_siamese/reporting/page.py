@@ -6,16 +6,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ssl_siamese.ownership import write_own
 from ssl_siamese.reporting import plots, tables
 from ssl_siamese.reporting.runs import Run
 from ssl_siamese.reporting.summary import Summary
-from ssl_siamese.runs.folder import read_versioned
-from ssl_siamese.storage import write_atomically
 
 LARGEST_MATRIX = 30
 
 
-def write_page(path: Path, summary: Summary) -> None:
+def write_page(path: Path, summary: Summary) -> Path:
     environment = Environment(
         loader=PackageLoader("ssl_siamese.reporting"), autoescape=True, undefined=StrictUndefined
     )
@@ -29,7 +28,7 @@ def write_page(path: Path, summary: Summary) -> None:
         plots=plots.accuracy_plots(summary) + plots.sweep_plots(summary),
         detail=_detail(_example(summary), alone=len(summary.runs) == 1) if summary.groups else None,
     )
-    write_atomically(path, page)
+    return write_own(path, page, lambda content: b" ssl-siamese</title>" in content)
 
 
 def _example(summary: Summary) -> Run:
@@ -53,7 +52,7 @@ def _detail(run: Run, alone: bool) -> dict[str, Any]:
     return {
         "run": run,
         "plots": drawn,
-        "review": read_versioned(run.folder.review) if run.folder.review.exists() else None,
+        "review": run.folder.read_review() if run.folder.review.exists() else None,
         # The owner of a folder asks about its images first, and about the method later.
         "leads": alone and own_data and run.folder.review.exists(),
         "matrix": matrix if len(classes) <= LARGEST_MATRIX else None,

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from ssl_siamese.reporting.runs import Run
 from ssl_siamese.reporting.summary import Group, Spread, Summary, is_number
 from ssl_siamese.reporting.tables import setting_text
+from ssl_siamese.storage import require_intact
 
 STYLE: Any = {
     "svg.fonttype": "none",
@@ -116,6 +117,7 @@ def sweep_plots(summary: Summary) -> list[Plot]:
 
 def embedding_plot(run: Run) -> Plot:
     """Figure 7."""
+    require_intact(run.folder.embeddings, "delete it, for a report without its picture")
     with np.load(run.folder.embeddings) as snapshot:
         labels, before, after = snapshot["labels"], snapshot["before"], snapshot["after"]
     which = "Test images, by true" if run.result["test_error"] is not None else "Images, by guessed"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job, RunFolder, read_versioned
+from ssl_siamese.runs.folder import EARLIER, Job, RunFolder
 
 # These data sets' labels are the numbers 0 to 9, in labels.csv too.
 CLASS_NAMES = {
@@ -36,7 +36,9 @@ class Run:
 def find_runs(root: Path) -> list[Run]:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
-    runs = [_read(RunFolder(path.parent), root) for path in sorted(root.rglob("job.json"))]
+    folders = [path.parent for path in sorted(root.rglob("job.json"))]
+    of_rounds = {folder / EARLIER for folder in folders}
+    runs = [_read(RunFolder(path), root) for path in folders if path.parent not in of_rounds]
     if not runs:
         raise InputError(f"{root} holds no runs")
     return runs
@@ -47,7 +49,7 @@ def _read(folder: RunFolder, root: Path) -> Run:
     try:
         job = folder.read_job()
         if folder.result.exists():
-            return Run(name, folder, job, "finished", read_versioned(folder.result))
+            return Run(name, folder, job, "finished", folder.read_result())
     except InputError as error:
         return Run(name, folder, Job([], {}, {}), f"unreadable: {error}")
     if job.failure:

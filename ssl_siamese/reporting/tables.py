@@ -45,7 +45,7 @@ def cells(summary: Summary) -> list[list[str]]:
             *map(setting_text, group.values.values()),
             str(len(group.runs)),
             *(str(of(group) or "–") for _, of in shown),
-            f"{_seconds(group):.0f}",
+            f"{_waited(group):.0f}",
         ]
         for group in summary.groups
     ]
@@ -92,11 +92,17 @@ def write_summary_csv(path: Path, summary: Summary) -> None:
             len(group.runs),
             *(number for _, _, of in MEASURES for number in of(group) or (None, None)),
             _seconds(group),
+            _waited(group),
         ]
         for group in summary.groups
     )
-    write_csv(path, [*summary.keys, "n", *measures, "seconds_mean"], rows)
+    write_csv(path, [*summary.keys, "n", *measures, "seconds_mean", "waited_mean"], rows)
 
 
 def _seconds(group: Group) -> float:
     return sum(run.result["seconds"] for run in group.runs) / len(group.runs)
+
+
+def _waited(group: Group) -> float:
+    """Version 1 knew only the time of training."""
+    return sum(run.job.waited or run.result["seconds"] for run in group.runs) / len(group.runs)

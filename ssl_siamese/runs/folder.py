@@ -11,12 +11,23 @@ from filelock import FileLock, Timeout
 
 from ssl_siamese.config.identity import completed, identifying, is_under
 from ssl_siamese.errors import InputError
-from ssl_siamese.storage import read_json, write_json
+from ssl_siamese.storage import damaged, read_json, write_json
 
 # Of job.json. The other JSON files have only gained keys, and stay at 1.
 FORMAT_VERSION = 2
 # Version 1 recorded these as if it had used them.
 UNREAD_IN_VERSION_1 = ("trainer", "logger", "callbacks", "loss", "optimizer")
+# Holds the earlier rounds, which differ in their data and in these keys.
+EARLIER, ROUND_KEYS = "earlier", ("dataset.labels", "dataset.layout", "dataset.pool")
+REPORT_FILES = ("report.html", "summary.csv")
+RESULT_KEYS = (
+    "test_error",
+    "validation_error",
+    "cross_validation",
+    "classes",
+    "seconds",
+    "history",
+)
 
 
 @dataclass
@@ -29,6 +40,7 @@ class Job:
         settings: The resolved config, with dotted keys.
         data: The corpus's fingerprint, once it has been read.
         failure: Why the last attempt failed, if it did.
+        waited: The seconds that its attempts have taken, start-up, features and folds included.
     """
 
     typed: list[str]
@@ -36,6 +48,7 @@ class Job:
     settings: dict[str, Any]
     data: str | None = None
     failure: str | None = None
+    waited: float | None = None
     format_version: int = field(default=FORMAT_VERSION)
 
     @cached_property
@@ -66,6 +79,7 @@ class RunFolder:
         self.state = path / "state.pt"
         self.model = path / "model.pt"
         self.labels = path / "labels.csv"
+        self.all_labels = path / "labels_with_no_floor.csv"
         self.embeddings = path / "embeddings.npz"
         self.label_next = path / "label_next.csv"
         self.skipped = path / "skipped.csv"
@@ -78,8 +92,28 @@ class RunFolder:
     def has_progress(self) -> bool:
         return self.result.exists() or any(self.path.glob("state*.pt"))  # Folds have states too.
 
+    def own_files(self) -> list[Path]:
+        """Return what is there under the names that a run writes, but for the job and the logs."""
+        tables = (self.labels, self.all_labels, self.label_next, self.skipped, self.copies)
+        named = (self.config, self.model, self.embeddings, self.review, self.result, *tables)
+        patterns = (*REPORT_FILES, "events.out.tfevents.*", "projector_config.pbtxt", "00000")
+        states = ("state-fold-*.pt", "state.pt")
+        found = [path for name in (*patterns, *states) for path in sorted(self.path.glob(name))]
+        return [path for path in named if path.exists()] + found
+
+    def read_result(self) -> dict[str, Any]:
+        remedy = "delete it, and the run's command makes it again"
+        return read_versioned(self.result, remedy, *RESULT_KEYS)
+
+    def read_review(self) -> dict[str, Any]:
+        return read_versioned(self.review, "delete it, for a report without it", "classes")
+
     def read_job(self) -> Job:
-        job = Job(**read_versioned(self.job))
+        remedy = "choose another folder"
+        try:
+            job = Job(**read_versioned(self.job, remedy))
+        except TypeError as error:
+            raise damaged(self.job, remedy) from error
         if job.format_version == 1:
             ignored = [key for key in job.settings if is_under(key, *UNREAD_IN_VERSION_1)]
             job.settings = {key: job.settings[key] for key in job.settings if key not in ignored}
@@ -90,18 +124,17 @@ class RunFolder:
     def write_job(self, job: Job) -> None:
         write_json(self.job, asdict(job))
 
-    def require_free_for(self, job: Job) -> None:
+    def require_free_for(self, job: Job, in_rounds: bool = False) -> None:
         """Refuse a folder that holds another run's work, or files that we would overwrite."""
         if not self.job.exists():
-            tables = (self.labels, self.label_next, self.skipped, self.copies)
-            for path in (self.config, self.state, self.model, self.result, *tables):
-                if path.exists():
-                    raise InputError(f"{self.path} is not a run's folder, but holds {path.name}")
-            return
-        if not self.has_progress:
+            for path in self.own_files():
+                raise InputError(f"{self.path} is not a run's folder, but holds {path.name}")
             return
         stored = self.read_job()
-        keys = stored.identity | job.identity
+        if not self.has_progress:
+            return
+        may_change = ("min_confidence", *(ROUND_KEYS if in_rounds else ()))
+        keys = [key for key in stored.identity | job.identity if key not in may_change]
         changed = [key for key in keys if stored.identity.get(key) != job.identity.get(key)]
         if changed:
             groups = [
@@ -118,11 +151,14 @@ class RunFolder:
                 f"{self.path} holds a run with another config: {'; '.join(causes)}. "
                 "Choose another folder"
             )
-        if None not in (stored.data, job.data) and stored.data != job.data:
+        if not in_rounds and self.holds_other_data(job):
             raise InputError(
                 f"{self.path} holds a run on other data: the images or labels have changed. "
                 "Choose another folder"
             )
+
+    def holds_other_data(self, job: Job) -> bool:
+        return self.has_progress and bool(job.data) and self.read_job().data not in (None, job.data)
 
 
 @contextmanager
@@ -140,12 +176,12 @@ def exclusive(folder: Path, name: str = ".lock") -> Iterator[None]:
         lock.release()
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
+def read_versioned(path: Path, remedy: str, *keys: str) -> dict[str, Any]:
     try:
         content = read_json(path)
-        version = content["format_version"]
+        version, *_ = (content[key] for key in ("format_version", *keys))
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or was not written by ssl-siamese") from error
+        raise damaged(path, remedy) from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path} is from a newer ssl-siamese: upgrade to open it")
     return content

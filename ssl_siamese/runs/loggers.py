@@ -17,7 +17,7 @@ from lightning.pytorch.loggers import CSVLogger, Logger, MLFlowLogger, WandbLogg
 from ssl_siamese.config.build import build
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder
-from ssl_siamese.storage import read_json, write_json
+from ssl_siamese.storage import damaged, read_json, write_json
 
 # With these the same, it is the same logger.
 PLACE = ("_target_", "save_dir", "name", "version", "tracking_uri", "project")
@@ -29,7 +29,10 @@ def resumable_logger(node: dict[str, Any], folder: RunFolder, job: Job) -> Itera
     """Open the logger that ``node`` describes, on the run of an earlier attempt, if any."""
     record: dict[str, Any] = {"logger": [node.get(key) for key in PLACE], "job": job.identity}
     record |= {"version": None, "step": -1, "names": []}
-    earlier = read_json(folder.logger) if folder.logger.exists() else {}
+    try:
+        earlier = dict(read_json(folder.logger)) if folder.logger.exists() else {}
+    except (ValueError, TypeError) as error:
+        raise damaged(folder.logger, "delete it, and the logger starts a new run") from error
     if all(earlier.get(key) == record[key] for key in ("logger", "job")):
         record = earlier
     store = os.environ.get("MLFLOW_TRACKING_URI")

@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from ssl_siamese.storage import write_atomically, write_json
 from ssl_siamese.training.outcome import Outcome
 
 FORMAT_VERSION = 1
+LABELS_HEADER = ["id", "label", "confidence", "source", "meta_iteration", "guess", "picked"]
 SAMPLE_SIZE = 1000
 # Each file is decoded again for its thumbnail, and a rerun should take seconds.
 SAMPLE_SIZE_OF_FILES = 200
@@ -48,16 +50,18 @@ def write_snapshot(folder: RunFolder, snapshot: Snapshot) -> None:
 
 
 def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome, floor: float) -> None:
-    """Write ``labels.csv``. A guess whose confidence is below ``floor`` gets no label."""
+    """Write ``labels.csv``. Its column ``guess`` shows later which labels the user has changed."""
     labels, confidence = outcome.transduction()
-    rows = (
-        (
+    rows = [
+        [
             name,
-            corpus.classes[label] if round(sure, 4) >= floor else "",
+            corpus.classes[label],
             round(sure, 4),
             "given" if since == 0 else "pseudo" if since > 0 else "predicted",
             since if since >= 0 else "",
-        )
+            corpus.classes[label] if since else "",
+            corpus.train.picked.get(name, ""),
+        ]
         for name, label, sure, since in zip(
             corpus.train.ids,
             labels.tolist(),
@@ -65,8 +69,21 @@ def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome, floor: flo
             outcome.split.since.tolist(),
             strict=True,
         )
-    )
-    write_csv(folder.labels, ["id", "label", "confidence", "source", "meta_iteration"], rows)
+    ]
+    write_floored(folder, LABELS_HEADER, rows, floor)
+
+
+def write_floored(
+    folder: RunFolder, header: list[str], rows: list[list[Any]], floor: float
+) -> None:
+    """A guess below ``floor`` gets no label. It is kept aside, for a lower floor."""
+    if floor or folder.all_labels.exists():
+        write_csv(folder.all_labels, header, rows)
+
+    def emptied(row: list[Any]) -> list[Any]:
+        return ["" if header[at] in ("label", "guess") else cell for at, cell in enumerate(row)]
+
+    write_csv(folder.labels, header, (emptied(r) if float(r[2]) < floor else r for r in rows))
 
 
 def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:

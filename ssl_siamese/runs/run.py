@@ -7,7 +7,7 @@ from dataclasses import replace
 from lightning.pytorch import Callback
 
 from ssl_siamese.models.blueprint import Blueprint
-from ssl_siamese.models.classifier import save_model
+from ssl_siamese.models.model_file import save_model
 from ssl_siamese.runs import results
 from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.runs.review import write_review

@@ -10,6 +10,7 @@ from ssl_siamese.data.encoding import Pixels, encode_all
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.runs.results import Snapshot
+from ssl_siamese.spreadsheets import escape
 from ssl_siamese.training.state import RunState
 
 THUMBNAIL_SIDE = 32
@@ -54,6 +55,6 @@ class TensorBoardLog(TensorBoardLogger):
         if pictures := snapshot.samples.pictures(range(len(snapshot.samples))):
             with suppress(InputError):  # A file was moved while the run trained.
                 thumbnails = encode_all(pictures, Pixels(3, THUMBNAIL_SIDE, THUMBNAIL_SIDE)) / 255
-        names = [" ".join(classes[label].split()) for label in snapshot.labels.tolist()]
+        names = [escape(" ".join(classes[label].split())) for label in snapshot.labels.tolist()]
         shutil.rmtree(self.folder.path / "00000" / "embedding", ignore_errors=True)
         self.experiment.add_embedding(snapshot.after.cpu(), names, thumbnails, tag="embedding")

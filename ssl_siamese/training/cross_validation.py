@@ -117,14 +117,12 @@ def cross_validate(
     given = given[np.random.default_rng([seed, 2]).permutation(len(given))]
     given = given[labels[given].argsort(stable=True)]  # Dealt out, each class meets every fold.
 
-    parts, folds = [], min(folds, len(given))
+    parts, folds, picked = [], min(folds, len(given)), corpus.train.picked
     for fold in range(folds):
         rows = given[fold::folds]
         visible = labels.masked_fill(torch.isin(groups, groups[rows]), UNLABELED)
         hidden = Corpus(corpus.classes, replace(corpus.train, labels=visible), copies=corpus.copies)
-        fair = [
-            corpus.train.picked.get(corpus.train.ids[row]) != "suggested" for row in rows.tolist()
-        ]
+        fair = [picked.get(corpus.train.ids[row], "random") == "random" for row in rows.tolist()]
         answers = (column[rows] for column in answer(hidden, fold + 1))
         parts.append((rows, labels[rows], torch.tensor(fair), *answers))
     columns: Any = map(torch.cat, zip(*parts, strict=True))

@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,9 @@ from ssl_siamese.training.resuming import Resuming
 from ssl_siamese.training.trainer import TrainerOptions, fit
 
 log = logging.getLogger(__name__)
+
+# Given some work's title and size, yields the function that is told of each part that is done.
+Counting = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 
 @dataclass(frozen=True)
@@ -63,22 +67,27 @@ class Pipeline:
         class_proportions(self.recipe.pseudo_labels.class_prior, corpus.classes, labels)
 
     def encoded(
-        self, cache: Cache | None = None, advance: Callable[[int], None] = lambda count: None
+        self,
+        cache: Cache | None = None,
+        counting: Counting = lambda title, total: nullcontext(lambda count: None),
     ) -> "Pipeline":
         """Return the pipeline with inputs that its network takes, and with their copies known."""
         corpus, recipe = self.corpus, self.recipe
         encoder: Encoder | None = None
         if recipe.backbone is not None and corpus.train.kind != "features":
+            log.info("Loading the backbone %s.", recipe.backbone)
             encoder = Backbone(recipe.backbone, not recipe.fine_tune, recipe.tiles).to(self.device)
             recipe = replace(recipe, network=encoder.new_network) if recipe.fine_tune else recipe
         elif corpus.train.kind == "pictures":
             encoder = Pixels(3, corpus.side, corpus.side)
         if encoder:
-            corpus = encode_corpus(corpus, encoder, cache, advance)
+            with counting("Reading images", sum(map(len, corpus.parts))) as advance:
+                corpus = encode_corpus(corpus, encoder, cache, advance)
 
         def thumbnails(samples: Samples) -> Tensor:
             small = Pixels(1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-            return encode_corpus(Corpus([], samples), small, cache, lambda count: None).train.inputs
+            with counting("Looking for copies", len(samples)) as advance:
+                return encode_corpus(Corpus([], samples), small, cache, advance).train.inputs
 
         if not corpus.is_benchmark:
             corpus = without_leaks(corpus, thumbnails if encoder else None)

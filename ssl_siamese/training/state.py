@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.errors import InputError
-from ssl_siamese.storage import write_tensors
+from ssl_siamese.storage import damaged, read_tensors, write_tensors
 
 FORMAT_VERSION = 2
+REMEDY = "delete it, and the same command trains from the start"
 
 
 @dataclass
@@ -42,11 +43,14 @@ class RunState:
 
     @classmethod
     def load(cls, path: Path) -> "RunState":
-        content = torch.load(path, map_location="cpu", weights_only=True)
-        if content.pop("format_version") > FORMAT_VERSION:
-            raise InputError(f"{path} is from a newer ssl-siamese: upgrade to continue the run")
-        steps = sum(entry["steps"] for entry in content["history"]) + content["step"]
-        return cls(**{"global_step": steps} | content)
+        content = read_tensors(path, REMEDY)
+        try:
+            if content.pop("format_version") > FORMAT_VERSION:
+                raise InputError(f"{path} is from a newer ssl-siamese: upgrade to continue the run")
+            steps = sum(entry["steps"] for entry in content["history"]) + content["step"]
+            return cls(**{"global_step": steps} | content)
+        except (KeyError, TypeError) as error:
+            raise damaged(path, REMEDY) from error
 
 
 def capture_random(device: torch.device) -> dict[str, Tensor]:
