@@ -11,9 +11,6 @@ from ssl_siamese.storage import write_atomically
 
 log = logging.getLogger(__name__)
 
-# Beside our files: for each, the digests of what we wrote.
-SEALS = ".ssl-siamese"
-
 # Whether content with no seal is of our kind: a copy, or from version 1, which sealed nothing.
 Recognise = Callable[[bytes], bool]
 
@@ -44,25 +41,25 @@ def write_own(path: Path, content: bytes | str, recognise: Recognise) -> Path:
 
 
 def seal(path: Path, *contents: bytes) -> None:
-    _seal_of(path).parent.mkdir(exist_ok=True)
-    write_atomically(_seal_of(path), "".join(f"{_digest(content)}\n" for content in contents))
+    write_atomically(seal_of(path), "".join(f"{_digest(content)}\n" for content in contents))
 
 
 def _objection(path: Path, recognise: Recognise) -> str | None:
     content = _content(path)
     if not content or _is_sealed(path, content):
         return None
-    if _seal_of(path).exists():
+    if seal_of(path).exists():
         return "has been changed since we wrote it"
     return None if recognise(content) else "holds something else"
 
 
 def _is_sealed(path: Path, content: bytes) -> bool:
-    return _digest(content).encode() in _content(_seal_of(path))
+    return _digest(content).encode() in _content(seal_of(path))
 
 
-def _seal_of(path: Path) -> Path:
-    return path.parent / SEALS / f"{path.name}.sha256"
+def seal_of(path: Path) -> Path:
+    """A hidden file beside ours, with the digest of what we wrote."""
+    return path.with_name(f".{path.name}.sha256")
 
 
 def _content(path: Path) -> bytes:

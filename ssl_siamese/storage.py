@@ -9,6 +9,8 @@ from typing import Any
 
 from ssl_siamese.errors import InputError
 
+OURS = "a file of ssl-siamese's"
+
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     partial = path.with_name(f".{path.name}.partial")
@@ -41,25 +43,25 @@ def write_tensors(path: Path, content: dict[str, Any]) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-def read_tensors(path: Path, remedy: str) -> dict[str, Any]:
+def read_tensors(path: Path, remedy: str, kind: str = OURS) -> dict[str, Any]:
     import torch
 
-    require_intact(path, remedy)
+    require_intact(path, remedy, kind)
     try:
         return dict(torch.load(path, map_location="cpu", weights_only=True))
     except Exception as error:  # An unpickler raises many kinds.
-        raise damaged(path, remedy) from error
+        raise damaged(path, remedy, kind) from error
 
 
-def require_intact(path: Path, remedy: str) -> None:
+def require_intact(path: Path, remedy: str, kind: str = OURS) -> None:
     """A ``.pt`` or ``.npz`` is a zip, with checksums that ``torch.load`` does not look at."""
     with path.open("rb") as file:
         try:
             if broken := zipfile.ZipFile(file).testzip():
                 raise zipfile.BadZipFile(broken)
         except Exception as error:
-            raise damaged(path, remedy) from error
+            raise damaged(path, remedy, kind) from error
 
 
-def damaged(path: Path, remedy: str) -> InputError:
-    return InputError(f"{path} is damaged, or was not written by ssl-siamese: {remedy}")
+def damaged(path: Path, remedy: str, kind: str = OURS) -> InputError:
+    return InputError(f"{path} is damaged, or is not {kind}: {remedy}")

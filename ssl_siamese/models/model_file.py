@@ -30,7 +30,7 @@ OWN_NETWORKS = {
     for module in ("ssl_siamese.models", network.__module__)
     for separator in ".:"
 }
-REMEDY = "copy it again, or delete it and repeat its run's command"
+REMEDY = "copy it again. In its run's folder, delete it and repeat the run's command"
 
 
 def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
@@ -64,8 +64,8 @@ def load_model(
         allow: The import paths of networks from outside the package that it may import and run.
     """
     allowed = OWN_NETWORKS | ({allow} if isinstance(allow, str) else set(allow))
-    content = read_tensors(Path(path), f"if it is an ssl-siamese model, {REMEDY}")
-    if not content.keys() & {"references", "reference_labels"}:
+    content = read_tensors(Path(path), REMEDY, "an ssl-siamese model")
+    if not content.keys() & {"classes", "references"}:
         raise InputError(f"{path} is not an ssl-siamese model")
     try:
         if content["format_version"] > FORMAT_VERSION:

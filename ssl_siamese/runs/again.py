@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from ssl_siamese.errors import InputError
-from ssl_siamese.ownership import SEALS, require_own, seal
+from ssl_siamese.ownership import require_own, seal, seal_of
 from ssl_siamese.runs.folder import EARLIER, Job, RunFolder
 from ssl_siamese.runs.results import LABELS_HEADER, write_floored
 from ssl_siamese.spreadsheets import headed, unescape
@@ -26,10 +26,10 @@ def put_away(folder: RunFolder, labels: Path | None) -> None:
     target.mkdir(parents=True, exist_ok=True)
     logs = [folder.log, *(folder.path / name for name in OF_LOGGERS if folder.logger.exists())]
     others = [path for path in logs if path.exists()]
-    if (folder.path / SEALS).exists():
-        shutil.copytree(folder.path / SEALS, target / SEALS, dirs_exist_ok=True)
     # What marks the folder as a run's goes last, so that a move that is cut short is taken up.
     for path in sorted(others + folder.own_files(), key=lambda path: path == folder.result):
+        if seal_of(path).exists():
+            seal_of(path).replace(seal_of(target / path.name))
         if labels and path.samefile(labels):
             shutil.copy2(path, target)
             seal(path, path.read_bytes())

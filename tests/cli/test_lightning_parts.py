@@ -136,7 +136,9 @@ def test_a_torch_dataset_and_a_timm_network(cli, photos):
     network = ["model=timm", "model.name=test_resnet", "training.batch_size=8"]
     assert cli("train", *data, *network, "hydra.run.dir=run")[0] == 0
     assert [row["label"] for row in table("run/labels.csv")] == ["green"] * 10 + ["red"] * 10
-    assert load_model("run/model.pt").embed(torch.zeros(1, 3, 20, 24)).shape == (1, 64)
+    assert load_model("run/model.pt", allow=["my_network.Net"]).embed(
+        torch.zeros(1, 3, 20, 24)
+    ).shape == (1, 64)
 
 
 def test_a_networks_own_forward_is_the_one_that_its_model_calls(cli, quick):
@@ -147,4 +149,4 @@ def test_a_networks_own_forward_is_the_one_that_its_model_calls(cli, quick):
     )
     assert cli("train", *quick, "model._target_=my_network.Net", "hydra.run.dir=run")[0] == 0
     images = Digits(n_train=20).load(0).train.inputs
-    assert load_model("run/model.pt").embed(images).shape == (20, 3)
+    assert load_model("run/model.pt", allow=["my_network.Net"]).embed(images).shape == (20, 3)

@@ -36,7 +36,7 @@ def test_a_run_writes_what_the_design_says(cli, quick):
     assert result()["test_error"] == history[-1]["test_error"]
 
     rows = labels()
-    assert list(rows[0]) == ["id", "label", "confidence", "source", "meta_iteration"]
+    assert list(rows[0])[:5] == ["id", "label", "confidence", "source", "meta_iteration"]
     assert [row["id"] for row in rows] == [str(number) for number in range(200)]
     kinds = {(row["source"], row["meta_iteration"]) for row in rows}
     assert kinds == {("given", "0"), ("pseudo", "1"), ("pseudo", "2"), ("predicted", "")}

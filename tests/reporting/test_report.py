@@ -12,7 +12,7 @@ from ssl_siamese.reporting import tables
 from ssl_siamese.reporting.paper import paper_error
 from ssl_siamese.reporting.runs import Run
 from ssl_siamese.reporting.summary import Summary
-from ssl_siamese.runs.folder import RunFolder
+from ssl_siamese.runs.folder import RESULT_KEYS, RunFolder
 from ssl_siamese.spreadsheets import escape, unescape
 from ssl_siamese.storage import write_json
 
@@ -28,7 +28,7 @@ def stored_run(name, typed, error):
     folder.write_job(described(typed))
     if error is not None:
         result = {"test_error": error, "supervised_only_error": 10, "seconds": 1, "n_images": 60000}
-        write_json(folder.result, {"format_version": 1, "cross_validation": None, **result})
+        write_json(folder.result, dict.fromkeys(RESULT_KEYS) | {"format_version": 1, **result})
 
 
 @pytest.mark.parametrize(
