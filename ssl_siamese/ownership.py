@@ -40,6 +40,13 @@ def write_own(path: Path, content: bytes | str, recognise: Recognise) -> Path:
     return path
 
 
+def write_keeping(path: Path, content: bytes) -> None:
+    """Write to a ``path`` whose content we have read and carry on. The user's version is kept."""
+    if not _is_sealed(path, _content(path)):
+        seal_of(path).unlink(missing_ok=True)
+    write_own(path, content, lambda content: True)
+
+
 def seal(path: Path, *contents: bytes) -> None:
     write_atomically(seal_of(path), "".join(f"{_digest(content)}\n" for content in contents))
 

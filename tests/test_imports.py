@@ -9,6 +9,7 @@ PACKAGE = Path(ssl_siamese.__file__).parent
 # A part may import those after it.
 ORDER = [
     "cli",
+    "interactive",
     "sweeps",
     "reporting",
     "runs",

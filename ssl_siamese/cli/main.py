@@ -86,13 +86,46 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     predict.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="save them too")
     predict.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
-    predict.add_argument(
-        "--allow",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a network of your own, which the model may import and run",
-    )
+
+    label = commands.add_parser("label", help="label a folder by clicking, in your browser")
+    suggest = commands.add_parser("suggest", help="write the images to label next, as a CSV")
+    for command in (label, suggest):
+        command.add_argument("folder", type=Path, metavar="FOLDER", help="your images")
+        command.add_argument("--labels", type=Path, metavar="FILE.csv", help="the labels so far")
+        command.add_argument(
+            "--layout",
+            choices=["auto", "classes", "nested", "flat"],
+            default="auto",
+            help="the classes are the top folders, their subfolders, or no folders",
+        )
+        command.add_argument(
+            "--pool", action="append", default=[], metavar="NAME", help="an unlabeled subfolder"
+        )
+        command.add_argument("--backbone", metavar="NAME", help="a pretrained model, or its folder")
+        command.add_argument("--data-dir", metavar="DIR", help="where features are cached")
+        command.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    label.add_argument("--port", type=int, metavar="N", help="8765 if it is free, or else any")
+    label.add_argument("--no-browser", action="store_true", help="only print the address")
+    suggest.add_argument("--count", type=int, default=30, metavar="N", help="how many")
+    suggest.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+
+    sort = commands.add_parser("sort", help="copy images into a folder for each class")
+    sort.add_argument("labels", type=Path, metavar="LABELS.csv", help="such as a run's labels.csv")
+    sort.add_argument("folder", type=Path, metavar="FOLDER", help="the images that it names")
+    sort.add_argument("--to", type=Path, required=True, metavar="DIR")
+
+    export = commands.add_parser("export", help="write a model as one ONNX file")
+    export.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
+    export.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
+
+    for command in (predict, export):
+        command.add_argument(
+            "--allow",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="a network of your own, which the model may import and run",
+        )
 
     download = commands.add_parser("download", help="fetch data for nodes that are offline")
     download.add_argument(

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from ssl_siamese.config.compose import quoted
 from ssl_siamese.errors import InputError
 from ssl_siamese.sweeps.naming import override_key
 
@@ -22,10 +22,6 @@ OPEN_SECTIONS = (
     "dataset.train.",
     "dataset.test.",
 )
-
-
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
 
 
 def as_override(argument: str, sweeping: bool) -> str:

@@ -15,11 +15,11 @@ from omegaconf import DictConfig, OmegaConf
 from ssl_siamese.cli import report
 from ssl_siamese.cli.config import compose_config, job_in
 from ssl_siamese.cli.job import run_job
-from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override, quoted
+from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.config import config_dir
-from ssl_siamese.config.compose import resolved
+from ssl_siamese.config.compose import quoted, resolved
 from ssl_siamese.config.unread import require_network_is_used
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import REPORT_FILES, Job, RunFolder, exclusive

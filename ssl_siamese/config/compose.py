@@ -9,6 +9,7 @@ from typing import Any, cast
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_store import ConfigStore
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -75,3 +76,8 @@ def _shipped(overrides: tuple[str, ...]) -> dict[str, Any]:
     for key in OmegaConf.missing_keys(config.dataset):
         OmegaConf.update(config, key if key.startswith("dataset.") else f"dataset.{key}", None)
     return resolved(config)
+
+
+def quoted(text: str) -> str:
+    """Return it as the value of an override."""
+    return QuotedString(text, Quote.single).with_quotes()

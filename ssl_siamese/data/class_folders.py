@@ -1,23 +1,23 @@
 """Copy images into a folder for each class, and overwrite nothing."""
 
 import filecmp
-import itertools
 import re
 import shutil
 from pathlib import Path
 
 
-def copy_into_class(file: Path, root: Path, label: str) -> None:
+def copy_into_class(file: Path, root: Path, label: str) -> Path:
     """Copy under a name that is free, unless the same image is there already."""
     folder = root / _folder_name(label)
     folder.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        target = folder / (file.name if number == 1 else f"{file.stem} ({number}){file.suffix}")
-        if not (target.exists() or target.is_symlink()):
-            shutil.copy2(file, target)
-            return
+    target, number = folder / file.name, 1
+    while target.exists() or target.is_symlink():
         if target.is_file() and filecmp.cmp(file, target, shallow=False):
-            return
+            return target
+        number += 1
+        target = folder / f"{file.stem} ({number}){file.suffix}"
+    shutil.copy2(file, target)
+    return target
 
 
 def _folder_name(label: str) -> str:

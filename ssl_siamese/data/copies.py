@@ -12,7 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
+from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.corpus import Copies, Corpus, Samples
+from ssl_siamese.data.encoding import Counting, Pixels, encode_corpus
 from ssl_siamese.labeling.neighbors import nearest_others
 
 log = logging.getLogger(__name__)
@@ -56,6 +58,21 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
     corpus = replace(corpus, copies=Copies(exact[: len(train)], of_train, leaks), **kept)  # type: ignore[arg-type]
     _name_them(corpus, leaks)
     return corpus
+
+
+def thumbnails(samples: Samples, cache: Cache | None, counting: Counting) -> Tensor:
+    small = Pixels(1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
+    with counting("Looking for copies", len(samples)) as advance:
+        return encode_corpus(Corpus([], samples), small, cache, advance).train.inputs
+
+
+def copy_groups(corpus: Corpus) -> list[Tensor]:
+    """Return the training rows of each image that is there more than once."""
+    groups = corpus.groups
+    rows = (torch.bincount(groups)[groups] > 1).nonzero()[:, 0]
+    rows = rows[groups[rows].argsort(stable=True)]
+    sizes = groups[rows].unique(return_counts=True)[1].tolist()
+    return list(rows.split(sizes)) if sizes else []
 
 
 def _name_them(corpus: Corpus, leaks: dict[str, str]) -> None:

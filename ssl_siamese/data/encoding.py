@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Protocol
@@ -20,6 +21,9 @@ from ssl_siamese.labeling import UNLABELED
 BATCH_SIZE = 16
 # The most pictures in memory at once, and the most work that a kill can lose.
 CHUNK_SIZE = 128
+
+# Given some work's title and size, yields the function that is told of each part that is done.
+Counting = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 
 class Encoder(Protocol):

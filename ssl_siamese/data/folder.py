@@ -11,7 +11,7 @@ import torch
 from ssl_siamese.data.corpus import SIDE, Corpus, Samples, class_names, encode_labels
 from ssl_siamese.data.image_files import Listing, list_files
 from ssl_siamese.data.label_table import LabelTable, read_label_table
-from ssl_siamese.data.layout import LAYOUTS, Layout, Place
+from ssl_siamese.data.layout import LAYOUTS, POOL, Layout, Place
 from ssl_siamese.data.source import Source
 from ssl_siamese.errors import InputError, require_choice, require_integer, some
 
@@ -47,12 +47,16 @@ class Folder(Source):
         if not listing.images:
             raise InputError(" ".join([f"{root} holds no images.", *listing.notes()]))
         places, table = self.places(root, listing)
-        _require_one_spelling(place.label for place in places.values())
+        rejected = [name for name, status in table.statuses.items() if status == "none"]
+        for name in sorted(set(rejected) - table.labels.keys()):
+            del places[name], listing.images[name]
+            listing.passed_over[name] = "marked as none of the classes"
+        require_one_spelling(place.label for place in places.values())
         classes = class_names(label for part, label in places.values() if part == "train")
         if not classes:
             raise InputError(
                 f"no image in {root} has a label: sort a few into a folder for each class, "
-                "or name a CSV of file and label with dataset.labels"
+                "name a CSV of file and label with dataset.labels, or run ssl-siamese label"
             )
 
         def samples(part: str) -> Samples:
@@ -86,7 +90,7 @@ class Folder(Source):
         if moved := [n for n, label in table.labels.items() if places[n].label not in ("", label)]:
             table.notes.append(f"The CSV corrects the folder of {len(moved):,}: {some(moved)}.")
         changes = {name: places[name]._replace(label=to) for name, to in table.labels.items()}
-        return places | changes, table
+        return places | dict.fromkeys(table.statuses, POOL) | changes, table
 
     def _describe(self, places: Mapping[str, Place]) -> Iterable[str]:
         kinds: dict[str, Counter[str]] = {}
@@ -101,11 +105,15 @@ class Folder(Source):
             yield "Every image has a label. If a folder holds unlabeled ones, set dataset.pool."
 
 
-def _require_one_spelling(labels: Iterable[str]) -> None:
+def spelling(label: str) -> str:
+    """Return what two spellings of one class have in common."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
+
+
+def require_one_spelling(labels: Iterable[str]) -> None:
     spellings: dict[str, str] = {}
     for label in class_names(labels):
-        plain = re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
-        if (other := spellings.setdefault(plain, label)) != label:
+        if (other := spellings.setdefault(spelling(label), label)) != label:
             raise InputError(
                 f"the classes {other!r} and {label!r} look like two spellings of one: "
                 "spell them alike, or rename one"

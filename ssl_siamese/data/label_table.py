@@ -17,7 +17,9 @@ from ssl_siamese.spreadsheets import unescape
 FILE_HEADINGS = ("file", "filename", "filepath", "path", "imagepath", "image", "id", "imageid")
 LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "choice")
 # What our own tables say in their columns "picked" and "source".
-PICKED, GUESSED = ("suggested", "random", "corrected"), ("pseudo", "predicted")
+PICKED, GUESSED = ("suggested", "random", "corrected", "reviewed"), ("pseudo", "predicted")
+# In the column "status" of a row with no label: it is of none of the classes, or was skipped.
+STATUSES = ("none", "skipped")
 TICKS = {"", "0", "1", "0.0", "1.0", "true", "false", "x"}
 DELIMITERS = ",;\t|"
 
@@ -38,11 +40,18 @@ class LabelTable:
 
     labels: dict[str, str] = field(default_factory=dict)
     picked: dict[str, str] = field(default_factory=dict)
+    statuses: dict[str, str] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def read_label_table(path: Path, listing: Listing, root: Path) -> LabelTable:
-    """In a table that we wrote, a guess counts only if the user has changed it."""
+def read_label_table(
+    path: Path, listing: Listing, root: Path, strict: bool = True, with_guesses: bool = False
+) -> LabelTable:
+    """In a table that we wrote, a guess counts only if it was changed, or ``with_guesses``.
+
+    Unless ``strict``, the row of an image that is gone is listed as ``missing``.
+    """
     names, table = FileNames(listing.images, root), LabelTable()
     sheet, guesses, corrections, marked = _sheet(path, names), 0, 0, []
     folders = {composed(folder) for name in listing.images for folder in name.split("/")[:-1]}
@@ -50,15 +59,20 @@ def read_label_table(path: Path, listing: Listing, root: Path) -> LabelTable:
         where = f"{path}, line {line}"
         row = _by_column(where, cells, sheet.columns)
         file, label, how = row["file"], composed(row["label"]), row.get("picked", "").casefold()
+        if not label and row.get("status") in STATUSES:
+            table.statuses |= dict.fromkeys(names.named(file)[:1], row["status"])
         if means_no_label(label) and not (label == "-1" and label in folders):
             marked += [label] if label else []
             continue
-        if row.get("source", "").casefold() in GUESSED:
+        if not with_guesses and row.get("source", "").casefold() in GUESSED:
             if label == composed(row.get("guess", label)):
                 guesses += 1
                 continue
             how, corrections = "corrected", corrections + 1
         found = names.named(file)
+        if not strict and composed(file) not in names.exact:
+            table.missing.append(file)
+            continue
         if not found:
             unread = FileNames(listing.passed_over, root).named(file)
             cause = f" ({listing.passed_over[unread[0]]})" if unread else ""

@@ -11,7 +11,7 @@ from ssl_siamese.data.corpus import class_names
 from ssl_siamese.data.image_files import composed
 from ssl_siamese.errors import InputError, some
 
-LAYOUTS = ("auto", "classes", "nested")
+LAYOUTS = ("auto", "classes", "nested", "flat")
 # A name is matched in lower case and without its punctuation, and may end in "images" or the like.
 ROLES = {
     "pool": "unlabell?ed",
@@ -38,7 +38,7 @@ class Layout:
 
     Args:
         layout: ``classes`` if the top folders are the classes, and ``nested`` if their subfolders
-            are. ``auto`` takes the only reading that there is.
+            are. ``flat`` if folders mean nothing. ``auto`` takes the only reading that there is.
         pool: The names of further folders that hold unlabeled images.
     """
 
@@ -59,6 +59,8 @@ class Layout:
 
     def places(self, needs_pool: bool) -> dict[str, Place]:
         """Read the folders as classes. If a run ``needs_pool``, a large class may be it."""
+        if self.layout == "flat":
+            return dict.fromkeys(self.paths, POOL)
         nested = self.layout == "nested" or (self.layout == "auto" and self._is_nested())
         if not nested and self.layout == "auto":
             self._require_no_hidden_pool(needs_pool)
@@ -73,6 +75,9 @@ class Layout:
         disagrees = not agrees and len(tops) > len(set(tops))  # A folder holds two classes.
         if self.layout != "auto" or (self.pooled and (self.named_pool or not disagrees)):
             return None
+        # A class that the table renames is still known by its folders.
+        trained = [top for top in self.inner if role(top) not in ("test", "validation")]
+        labels = labels.union(trained, *(self.inner[top] for top in trained if role(top)))
         held_out = {
             top
             for top, inner in self.inner.items()

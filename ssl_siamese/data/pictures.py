@@ -85,6 +85,14 @@ def upright(image: Image.Image) -> Image.Image:
     return image
 
 
+def as_jpeg(picture: Picture, side: int) -> bytes:
+    """Return it for a page, shrunk to fit ``side``."""
+    image, buffer = open_picture(picture, side), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(buffer, "JPEG", quality=85)
+    return buffer.getvalue()
+
+
 def is_long(size: tuple[int, int]) -> bool:
     """A camera's 3:2 is an ordinary photo, whose subject a centre crop serves best."""
     return max(size) > 1.55 * min(size)

@@ -20,18 +20,45 @@ def suggest(points: Tensor, pool: Tensor, given: Tensor, confidence: Tensor, cou
         count: How many, at most.
     """
     pool = pool[:: 1 + (len(pool) - 1) // MOST_CANDIDATES] if len(pool) else pool
-    candidates, doubt = points[pool], LEAST_DOUBT + 1 - confidence[pool]
-    similarity = candidates @ candidates.T
-    covered = torch.full_like(doubt, -1)
-    for part in points[given].split(1024) if len(given) else ():
-        covered = covered.maximum((candidates @ part.T).amax(dim=1))
-    gain = (similarity - covered).clamp_(min=0) @ doubt
-    chosen: list[int] = []
-    for _ in range(min(count, len(pool))):
-        gain[chosen] = -torch.inf
-        chosen.append(int(gain.argmax()))
-        # Only the images that the choice comes nearer to change what the others would gain.
-        nearer = (similarity[chosen[-1]] > covered).nonzero()[:, 0]
-        before, covered[nearer] = covered[nearer, None], similarity[chosen[-1], nearer]
-        gain -= doubt[nearer] @ (similarity[nearer].clamp(before, covered[nearer, None]) - before)
-    return pool[chosen]
+    doubt = LEAST_DOUBT + 1 - confidence[pool]
+    return pool[Coverage(points[pool]).choose(points[given], doubt, count)]
+
+
+class Coverage:
+    """Greedy facility location among ``candidates``, which are compared once."""
+
+    def __init__(self, candidates: Tensor) -> None:
+        self.candidates, self.similarity = candidates, candidates @ candidates.T
+
+    def choose(
+        self, known: Tensor, doubt: Tensor, count: int, free: Tensor | None = None
+    ) -> list[int]:
+        """Return the ``free`` candidates that bring most doubt nearer than the ``known`` points."""
+        similarity, covered = self.similarity, torch.full_like(doubt, -1)
+        for part in known.split(1024) if len(known) else ():
+            covered = covered.maximum((self.candidates @ part.T).amax(dim=1))
+        gain = torch.cat([(rows - covered).clamp_(min=0) @ doubt for rows in similarity.split(128)])
+        free = torch.ones_like(doubt).bool() if free is None else free.clone()
+        chosen: list[int] = []
+        for _ in range(min(count, int(free.sum()))):
+            chosen.append(best := int(gain.masked_fill(~free, -torch.inf).argmax()))
+            free[best] = False
+            # Only the images that the choice comes nearer to change what the others would gain.
+            nearer = (similarity[best] > covered).nonzero()[:, 0]
+            before, covered[nearer] = covered[nearer, None], similarity[best, nearer]
+            gain -= doubt[nearer] @ similarity[nearer].clamp_(before, covered[nearer, None]).sub_(
+                before
+            )
+        return chosen
+
+
+def in_groups(points: Tensor, confidence: Tensor, count: int) -> list[Tensor]:
+    """Return the rows in ``count`` groups, the largest first, each led by its most typical."""
+    rows = torch.arange(len(points))
+    if not len(rows):
+        return []
+    leaders = suggest(points, rows, rows[:0], confidence, count)
+    likeness, nearest = (points @ points[leaders].T).max(dim=1)
+    order = likeness.argsort(descending=True, stable=True)
+    groups = [order[nearest[order] == group] for group in nearest.unique()]
+    return sorted(groups, key=len, reverse=True)

@@ -7,15 +7,14 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.labeling.suggestions import suggest
+from ssl_siamese.labeling.suggestions import in_groups, suggest
 from ssl_siamese.labeling.whitening import half_whiten
+from ssl_siamese.training.cross_validation import nearer_to_another
 from ssl_siamese.training.outcome import Outcome
 
 # One suggestion in this many is drawn at random, for the estimate of the error.
 RANDOM_EVERY = 3
 MOST_GROUPS, IMAGES_A_GROUP = 6, 10
-# A hidden label looks wrong if another class is nearer by this many usual temperatures.
-SUSPECT_GAP = 2.8
 SURE = 0.8
 
 
@@ -50,26 +49,17 @@ class Advice:
     def stranger_groups(self) -> list[Tensor]:
         """The images that fit no class, the largest group first, each led by its most typical."""
         rows = self.outcome.strangers.nonzero()[:, 0]
-        if not len(rows):
-            return []
         count = min(MOST_GROUPS, 1 + len(rows) // IMAGES_A_GROUP)
-        leaders = suggest(self.points, rows, rows[:0], self.confidence, count)
-        likeness, nearest = (self.points[rows] @ self.points[leaders].T).max(dim=1)
-        order = likeness.argsort(descending=True, stable=True)
-        groups = [rows[order][nearest[order] == group] for group in nearest.unique()]
-        return sorted(groups, key=len, reverse=True)
+        return [rows[group] for group in in_groups(self.points[rows], self.confidence[rows], count)]
 
     def suspects(self) -> tuple[Tensor, Tensor]:
         """Return the given rows that look like another class, worst first, and every guess."""
-        labels, distances = self.outcome.split.labels, self.outcome.distances.clone()
-        rows, gap = self.given, 0.0
-        if held_out := self.outcome.held_out:  # A network learns its own labels, wrong ones too.
-            distances[held_out.rows] = held_out.distances
-            rows, gap = held_out.rows, SUSPECT_GAP * held_out.usual_temperature
-        nearest, guesses = distances.min(dim=1)
-        excess = distances[rows, labels[rows]] - nearest[rows]
-        order = excess.argsort(descending=True, stable=True)
-        return rows[order[(excess[order] > gap) & torch.isfinite(excess[order])]], guesses
+        distances, found = self.outcome.distances.clone(), self.outcome.held_out
+        if found:  # A network learns its own labels, wrong ones too.
+            distances[found.rows] = found.distances
+            return found.suspects(), distances.argmin(dim=1)
+        labels = self.outcome.split.labels[self.given]
+        return self.given[nearer_to_another(distances[self.given], labels)], distances.argmin(dim=1)
 
     def confused_pairs(self) -> list[tuple[int, int, Tensor]]:
         """Return two classes with the doubtful images that lie between them, the most first."""

@@ -162,14 +162,14 @@ class RunFolder:
 
 
 @contextmanager
-def exclusive(folder: Path, name: str = ".lock") -> Iterator[None]:
-    """Hold ``folder`` against other processes. The system frees the lock if this one dies."""
+def exclusive(folder: Path, name: str = ".lock", what: Path | None = None) -> Iterator[None]:
+    """Hold ``folder``, or ``what`` in it. The system frees the lock if this process dies."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / name)
     try:
         lock.acquire(timeout=1)  # Long enough to outlast a process that is only looking.
     except Timeout:
-        raise InputError(f"{folder} is in use by another process") from None
+        raise InputError(f"{what or folder} is in use by another process") from None
     try:
         yield
     finally:

@@ -1,14 +1,14 @@
 """Write what a person should look at after a run: ``review.json``, and the tables beside it."""
 
 import base64
-import io
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ssl_siamese.data.copies import copy_groups
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.data.pictures import Picture, open_picture
+from ssl_siamese.data.pictures import Picture, as_jpeg
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.advice import SURE, Advice
 from ssl_siamese.runs.folder import RunFolder
@@ -52,7 +52,7 @@ def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome, seed: int)
     by_class = [ranked[labels[ranked] == at] for at in range(len(classes))]
     picks = advice.label_next(SUGGESTIONS)
     suspects, guesses = advice.suspects()
-    copies, disputed = _copy_groups(corpus), corpus.under_two_labels()
+    copies, disputed = copy_groups(corpus), corpus.under_two_labels()
     review = {
         "format_version": FORMAT_VERSION,
         "guesses_above": [[floor, int((confidence[~given] >= floor).sum())] for floor in FLOORS],
@@ -108,15 +108,6 @@ def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome, seed: int)
     _write_copies(folder, corpus, copies)
 
 
-def _copy_groups(corpus: Corpus) -> list[Tensor]:
-    groups = corpus.groups
-    rows = (torch.bincount(groups)[groups] > 1).nonzero()[:, 0]
-    rows = rows[groups[rows].argsort(stable=True)]
-    return (
-        list(rows.split(groups[rows].unique(return_counts=True)[1].tolist())) if len(rows) else []
-    )
-
-
 def _write_copies(folder: RunFolder, corpus: Corpus, groups: list[Tensor]) -> None:
     if corpus.copies is None:
         return
@@ -134,10 +125,6 @@ def _write_copies(folder: RunFolder, corpus: Corpus, groups: list[Tensor]) -> No
 def _thumbnail(picture: Picture) -> str | None:
     """Return a JPEG in base64."""
     try:
-        image = open_picture(picture, THUMBNAIL_SIDE)
+        return base64.b64encode(as_jpeg(picture, THUMBNAIL_SIDE)).decode()
     except InputError:  # The file was moved while the run trained.
         return None
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=85)
-    return base64.b64encode(buffer.getvalue()).decode()

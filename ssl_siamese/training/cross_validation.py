@@ -18,6 +18,8 @@ from ssl_siamese.labeling import UNLABELED
 TEMPERATURE_DOUBT = 1.5
 # With fewer labels that count, the estimate says little.
 ENOUGH_LABELS = 30
+# A hidden label looks wrong if another class is nearer by this many usual temperatures.
+SUSPECT_GAP = 2.8
 
 
 class FoldAnswer(NamedTuple):
@@ -38,6 +40,7 @@ class HeldOut:
         fair: ``[m]``, false for those that we chose for being hard.
         guesses, distances, supervised: The rows of that fold's answer.
         usual_temperature: Divides such distances, to make probabilities of them.
+        n_reviewed: The labels that were given in a grid of guesses.
     """
 
     rows: Tensor
@@ -47,6 +50,7 @@ class HeldOut:
     distances: Tensor
     supervised: Tensor
     usual_temperature: float
+    n_reviewed: int = 0
 
     def estimate(self, shares: Tensor) -> dict[str, Any] | None:
         """Return the error in percent, with its 95% interval, if any label is fair.
@@ -70,6 +74,8 @@ class HeldOut:
         wrong, right = error * count, (1 - error) * count
         low = float(betaincinv(wrong, right + 1, 0.025)) if wrong > 0 else 0
         high = float(betaincinv(wrong + 1, right, 0.975)) if right > 0 else 1
+        # Guesses that the user has confirmed in bulk may leave all the errors in the rest.
+        high = min(1, high * (1 + self.n_reviewed / max(1, float(shares.sum()))))
         # Of a class that has no fair label, any image may be wrong.
         unchecked = 1 - float(shares[labels.unique()].sum() / shares.sum().clamp(min=1e-9))
         unchecked *= bool(shares.sum())
@@ -83,6 +89,11 @@ class HeldOut:
             "too_few": count < ENOUGH_LABELS,
         }
 
+    def suspects(self) -> Tensor:
+        """Return the rows whose labels look wrong, the worst first."""
+        gap = SUSPECT_GAP * self.usual_temperature
+        return self.rows[nearer_to_another(self.distances, self.labels, gap)]
+
     def temperature(self, doubt: float = TEMPERATURE_DOUBT) -> float:
         """Return the temperature, near the usual, that makes the given labels likeliest."""
         usual = self.usual_temperature
@@ -93,6 +104,13 @@ class HeldOut:
             return float(cross_entropy(logits, self.labels, reduction="sum")) + prior
 
         return usual * math.exp(min(np.linspace(-3, 3, 121).tolist(), key=cost))
+
+
+def nearer_to_another(distances: Tensor, labels: Tensor, gap: float = 0) -> Tensor:
+    """Return the rows that are more than ``gap`` nearer to another class, the worst first."""
+    excess = distances.gather(1, labels[:, None])[:, 0] - distances.amin(dim=1)
+    order = excess.argsort(descending=True, stable=True)
+    return order[(excess[order] > gap) & torch.isfinite(excess[order])]
 
 
 def cross_validate(
@@ -126,4 +144,4 @@ def cross_validate(
         answers = (column[rows] for column in answer(hidden, fold + 1))
         parts.append((rows, labels[rows], torch.tensor(fair), *answers))
     columns: Any = map(torch.cat, zip(*parts, strict=True))
-    return HeldOut(*columns, usual_temperature)  # type: ignore[call-arg]
+    return HeldOut(*columns, usual_temperature, list(picked.values()).count("reviewed"))  # type: ignore[call-arg,arg-type]

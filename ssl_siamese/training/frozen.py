@@ -65,18 +65,26 @@ class FrozenGuesser:
         supervised = ridge_scores(points, self._of_points(labels).to(points.device)).argmax(dim=1)
         return FoldAnswer(distances.argmin(dim=1), distances, supervised.cpu()[self.point_of])
 
+    def judge(self, given: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each image's distances to the classes, and its familiarity."""
+        distances = _distances(self._guess(given)).cpu()
+        return distances[self.point_of], self._familiarity(given).cpu()[self.point_of]
+
     def result(self, given: Tensor, held_out: HeldOut | None) -> Frozen:
-        temperature = held_out.temperature(TEMPERATURE_DOUBT) if held_out else SHARES_TEMPERATURE
-        guess, surroundings = self._guess(given), self.guesser.answer.surroundings
-        probabilities = torch.softmax(-_distances(guess) / temperature, dim=1)
-        labeled = self._of_points(given).to(self.guesser.points.device) != UNLABELED
-        familiarity = surroundings.familiarity(labeled)
+        guess, familiarity = self._guess(given), self._familiarity(given)
+        probabilities = torch.softmax(-_distances(guess) / temperature_of(held_out), dim=1)
         return Frozen(
             guess.take(self.point_of),
             doubted(probabilities, familiarity).cpu()[self.point_of],
             familiarity.cpu()[self.point_of],
-            surroundings.memory(labeled, probabilities),
+            self.guesser.answer.surroundings.memory(self._labeled(given), probabilities),
         )
+
+    def _familiarity(self, given: Tensor) -> Tensor:
+        return self.guesser.answer.surroundings.familiarity(self._labeled(given))
+
+    def _labeled(self, given: Tensor) -> Tensor:
+        return self._of_points(given).to(self.guesser.points.device) != UNLABELED
 
     def _guess(self, labels: Tensor) -> Guess:
         labels, proportions = self._of_points(labels), None
@@ -87,6 +95,10 @@ class FrozenGuesser:
     def _of_points(self, labels: Tensor) -> Tensor:
         unlabeled = torch.full((len(self.guesser.points),), UNLABELED)
         return unlabeled.scatter_reduce(0, self.point_of, labels, "amax")
+
+
+def temperature_of(held_out: HeldOut | None) -> float:
+    return held_out.temperature(TEMPERATURE_DOUBT) if held_out else SHARES_TEMPERATURE
 
 
 def _distances(guess: Guess) -> Tensor:

@@ -2,19 +2,17 @@
 
 import copy
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.copies import THUMBNAIL_SIDE, without_leaks
-from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.encoding import Encoder, Pixels, encode_corpus
+from ssl_siamese.data.copies import thumbnails, without_leaks
+from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.encoding import Counting, Encoder, Pixels, encode_corpus
 from ssl_siamese.labeling.priors import class_proportions
 from ssl_siamese.models import Classifier
 from ssl_siamese.models.backbone import Backbone
@@ -30,9 +28,6 @@ from ssl_siamese.training.resuming import Resuming
 from ssl_siamese.training.trainer import TrainerOptions, fit
 
 log = logging.getLogger(__name__)
-
-# Given some work's title and size, yields the function that is told of each part that is done.
-Counting = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
 
 
 @dataclass(frozen=True)
@@ -83,14 +78,9 @@ class Pipeline:
         if encoder:
             with counting("Reading images", sum(map(len, corpus.parts))) as advance:
                 corpus = encode_corpus(corpus, encoder, cache, advance)
-
-        def thumbnails(samples: Samples) -> Tensor:
-            small = Pixels(1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-            with counting("Looking for copies", len(samples)) as advance:
-                return encode_corpus(Corpus([], samples), small, cache, advance).train.inputs
-
         if not corpus.is_benchmark:
-            corpus = without_leaks(corpus, thumbnails if encoder else None)
+            small = partial(thumbnails, cache=cache, counting=counting)
+            corpus = without_leaks(corpus, small if encoder else None)
         return replace(self, corpus=corpus, recipe=recipe, encoder=encoder)
 
     def train(self, saving: Saving | None = None) -> Outcome:

@@ -1,0 +1,73 @@
+"""``ssl-siamese label``: serve the labeling page on this machine."""
+
+import logging
+import socket
+import threading
+import webbrowser
+from argparse import Namespace
+from types import FrameType
+
+import uvicorn
+
+from ssl_siamese.cli.terminal import logging_to_terminal
+from ssl_siamese.errors import InputError, require_number
+from ssl_siamese.interactive.collection import Collection
+from ssl_siamese.interactive.features import Setup
+from ssl_siamese.interactive.server import Server
+from ssl_siamese.interactive.session import Session
+from ssl_siamese.interactive.store import LabelStore, locate
+from ssl_siamese.runs.folder import exclusive
+
+log = logging.getLogger(__name__)
+
+HOST, USUAL_PORT = "127.0.0.1", 8765
+
+
+def run(options: Namespace) -> int:
+    setup = Setup(options.backbone, options.data_dir, options.device)
+    start, path = locate(options.folder, options.labels)
+    collection = Collection.read(options.folder, start, options.layout, options.pool)
+    lock = exclusive(path.parent, f".{path.name}.lock", path)
+    with logging_to_terminal(), lock, _listen(options.port) as listener:
+        store = LabelStore(path, collection)
+        for note in collection.notes:
+            log.info("%s", note)
+        log.info(f"{len(collection.ids):,} images, and {len(store.classes)} classes so far.")
+        log.info("Labels are saved in %s.", path)
+        server = Server(Session(store, setup))
+        address = f"http://{HOST}:{listener.getsockname()[1]}"
+        log.info("Open %s/%s/ and stop with Ctrl-C.", address, server.app.token)
+        if not options.no_browser:  # In a thread, since a browser in the terminal would block.
+            ticket = f"{address}/{server.app.ticket}/"
+            threading.Thread(target=webbrowser.open, args=[ticket], daemon=True).start()
+        server.session.start()
+        try:
+            _Uvicorn(server).run([listener])
+        except KeyboardInterrupt:
+            log.info("Stopped. The same command continues.")
+        finally:
+            server.finish.stop()
+            server.session.join()
+    return 0
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, server: Server) -> None:
+        options = {"log_level": "error", "lifespan": "off", "ws": "none", "proxy_headers": False}
+        super().__init__(uvicorn.Config(server.app, **options))  # type: ignore[arg-type]
+        self.session = server.session
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.session.stop()  # Lets go of the requests that wait for news.
+        super().handle_exit(sig, frame)
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is not None:
+        require_number("--port", port, at_least=0, at_most=65535)
+    try:
+        return socket.create_server((HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        raise InputError(f"cannot listen on port {port}: {error.strerror}") from error

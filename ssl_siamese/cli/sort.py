@@ -1,0 +1,44 @@
+"""``ssl-siamese sort``: copy images into a folder for each class, by a table."""
+
+import logging
+from argparse import Namespace
+
+from ssl_siamese.cli.terminal import counting, logging_to_terminal
+from ssl_siamese.data.class_folders import copy_into_class
+from ssl_siamese.data.folder import require_one_spelling
+from ssl_siamese.data.image_files import list_files
+from ssl_siamese.data.label_table import read_label_table
+from ssl_siamese.errors import InputError, some
+
+log = logging.getLogger(__name__)
+
+
+def run(options: Namespace) -> int:
+    if options.to.resolve().is_relative_to(options.folder.resolve()):
+        raise InputError(f"--to must lie outside {options.folder}, which is never changed")
+    listing = list_files(options.folder)
+    labels = read_label_table(options.labels, listing, options.folder, with_guesses=True).labels
+    require_one_spelling(labels.values())
+    if not labels:
+        raise InputError(f"{options.labels} gives no image a label")
+    with logging_to_terminal():
+        before = set(list_files(options.to).images.values()) if options.to.exists() else set()
+        with counting("Copying", len(listing.images)) as advance:
+            for name, file in listing.images.items():
+                if file.exists():
+                    before.discard(copy_into_class(file, options.to, labels.get(name, "")))
+                else:
+                    log.warning("Skipped %s: a broken link.", name)
+                advance(1)
+        for note in listing.notes():
+            log.info("%s", note)
+        if before:
+            log.warning("Warning: images from before remain: %s.", some(sorted(map(str, before))))
+        rest = len(listing.images) - len(labels)
+        log.info(
+            f"Copied {len(labels):,} images into {len(set(labels.values()))} classes"
+            + f", and {rest:,} with no label into unlabeled/" * bool(rest)
+            + ": %s",
+            options.to,
+        )
+    return 0

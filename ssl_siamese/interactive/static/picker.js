@@ -1,0 +1,63 @@
+// The box in which a class is found by its first letters, or named.
+
+import { $, element } from "./dom.js";
+
+const MOST_MATCHES = 7;
+
+export class Picker {
+  names = [];
+  options = [];
+  at = 0;
+
+  constructor(onPick) {
+    this.onPick = onPick;
+    this.box = $("#name");
+    this.box.oninput = () => this.#match();
+    this.box.onblur = () => this.#clear();
+    this.box.onkeydown = (event) => this.#key(event);
+  }
+
+  #key(event) {
+    if (event.isComposing || event.ctrlKey || event.metaKey) return;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Escape") this.box.blur();
+    else if (event.key === "Enter" && this.options.length) this.#pick(this.options[this.at]);
+    else if (step && this.options.length) this.#draw((this.at + step + this.options.length) % this.options.length);
+    else return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  #match() {
+    const typed = this.box.value.trim();
+    const place = (name) => name.toLowerCase().indexOf(typed.toLowerCase());
+    const found = this.names.filter((name) => place(name) >= 0)
+      .sort((a, b) => place(a) - place(b) || a.length - b.length).slice(0, MOST_MATCHES)
+      .map((name) => ({ name }));
+    // "shirt" is not short for "t-shirt", so only a name that starts so comes before a new class.
+    const starts = found.filter(({ name }) => !place(name));
+    const fresh = starts[0]?.name.length === typed.length ? [] : [{ name: typed, isNew: true }];
+    this.options = typed ? [...starts, ...fresh, ...found.slice(starts.length)] : [];
+    this.#draw(0);
+  }
+
+  #draw(at) {
+    this.at = at;
+    $("#matches").hidden = !this.options.length;
+    $("#matches").replaceChildren(...this.options.map((option, index) => element(
+      "li",
+      { className: "name", role: "option", ariaSelected: index === at, onmousedown: () => this.#pick(option) },
+      option.isNew ? `New class “${option.name}”` : option.name,
+    )));
+  }
+
+  #pick({ name, isNew }) {
+    this.box.blur();
+    this.onPick(name, isNew);
+  }
+
+  #clear() {
+    this.box.value = "";
+    this.#match();
+  }
+}

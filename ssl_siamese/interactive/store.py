@@ -1,0 +1,116 @@
+"""The page's labels, in a CSV that ``dataset.labels`` reads. A change is saved, or raises."""
+
+import logging
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from ssl_siamese.data.corpus import means_no_label
+from ssl_siamese.data.folder import require_one_spelling, spelling
+from ssl_siamese.data.image_files import composed
+from ssl_siamese.data.label_table import read_label_table
+from ssl_siamese.errors import InputError, some
+from ssl_siamese.interactive.collection import Collection, Entry, entries_of
+from ssl_siamese.ownership import seal_of, write_keeping
+from ssl_siamese.spreadsheets import as_csv, headed
+
+log = logging.getLogger(__name__)
+
+HEADER = ["file", *Entry._fields]
+LONGEST_NAME = 80
+NOTHING = Entry()
+
+# By id: what an image was, and what it is to be.
+Changes = Mapping[str, tuple[Entry, Entry]]
+
+
+def locate(root: Path, typed: Path | None) -> tuple[Path | None, Path]:
+    """Return a table of the user's to start from, which is never changed, and where ours lies."""
+    root = root.resolve()
+    usual = root.parent / f"{root.name}-labels.csv"
+    start, path = None, typed or usual
+    if path.resolve().is_relative_to(root):
+        if not path.exists():
+            raise InputError(f"--labels must lie outside {root}, which is never changed")
+        start, path = path, usual
+    while path.exists() and not headed(HEADER)(content := path.read_bytes()) and content:
+        start, path = path, path.with_name(f"{path.stem}-continued.csv")
+    return start, path
+
+
+class LabelStore:
+    """Attributes are replaced, never changed in place, so other threads may read them."""
+
+    def __init__(self, path: Path, collection: Collection) -> None:
+        self.path, self.collection, self.lock = path, collection, threading.RLock()
+        self.classes: list[str] = []
+        self._load()
+
+    def change(self, changes: Changes) -> Changes:
+        """Make and return those changes whose images are still as their maker saw them."""
+        with self.lock:
+            if self._stamp() != self.stamp:  # The user has edited the file.
+                self._load()
+            made = {
+                name: (now, to)
+                for name, (was, to) in changes.items()
+                # The same request may come twice, if its answer was lost.
+                if _said(now := self.entries.get(name, NOTHING)) in (_said(was), _said(to))
+            }
+            entries = self.entries | {name: to for name, (_, to) in made.items()}
+            self._save({name: entry for name, entry in entries.items() if entry != NOTHING})
+            return made
+
+    def rename(self, old: str, new: str) -> Changes:
+        """To the name of another class, it merges the two."""
+        with self.lock:
+            order, new = self.classes, self.class_named(new, but=old)
+            members = {name: entry for name, entry in self.entries.items() if entry.label == old}
+            made = self.change({n: (e, e._replace(label=new)) for n, e in members.items()})
+            if new not in order:  # It keeps its key.
+                self._order([new if name == old else name for name in order])
+            return made
+
+    def class_named(self, text: str, but: str | None = None) -> str:
+        """Return the class that ``text`` is a spelling of, or the name for a new one."""
+        name = " ".join(composed(text).split())
+        for known in self.classes:
+            if known != but and spelling(known) == spelling(name):
+                return known
+        if means_no_label(name) or len(name) > LONGEST_NAME or not name.isprintable():
+            raise InputError(f"{name[:LONGEST_NAME]!r} cannot be the name of a class")
+        return name
+
+    def _load(self) -> None:
+        collection, entries = self.collection, {}
+        if self.path.exists() and self.path.stat().st_size:
+            table = read_label_table(self.path, collection.listing, collection.root, strict=False)
+            entries = entries_of(table)
+            if table.missing:
+                log.warning("Labeled images that are gone: %s.", some(table.missing))
+                seal_of(self.path).unlink(missing_ok=True)  # So the file with them is kept.
+        entries |= {name: e for name, e in collection.entries.items() if name not in entries}
+        require_one_spelling(entry.label for entry in entries.values())
+        self._save(entries)
+
+    def _save(self, entries: dict[str, Entry]) -> None:
+        rank = {name: at for at, name in enumerate(self.classes)}
+        # By class, so that the classes keep their keys when the command is run again.
+        rows = sorted(entries.items(), key=lambda item: rank.get(item[1].label, len(rank)))
+        # Without the byte-order mark, Excel would garble names and then save them so.
+        content = as_csv(HEADER, ((name, *entry) for name, entry in rows), "utf-8-sig")
+        write_keeping(self.path, content)
+        self.entries, self.stamp = entries, self._stamp()
+        self._order(self.classes)
+
+    def _order(self, first: list[str]) -> None:
+        used = dict.fromkeys(entry.label for entry in self.entries.values() if entry.label)
+        self.classes = [name for name in dict.fromkeys([*first, *used]) if name in used]
+
+    def _stamp(self) -> tuple[int, int] | None:
+        status = self.path.stat() if self.path.exists() else None
+        return status and (status.st_mtime_ns, status.st_size)
+
+
+def _said(entry: Entry) -> tuple[str, str]:
+    return entry.label, entry.status
