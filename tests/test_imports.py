@@ -10,6 +10,7 @@ PACKAGE = Path(ssl_siamese.__file__).parent
 ORDER = [
     "cli",
     "interactive",
+    "export",
     "sweeps",
     "reporting",
     "runs",

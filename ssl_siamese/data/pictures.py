@@ -18,6 +18,8 @@ from ssl_siamese.errors import InputError
 Picture = Path | Tensor
 
 MAX_PIXELS = 150_000_000
+# A camera's 3:2 is an ordinary photo, whose subject a centre crop serves best.
+LONG = 1.55
 # Named, since Pillow would also hand a file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "AVIF", "HEIF")
 TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels"
@@ -94,8 +96,7 @@ def as_jpeg(picture: Picture, side: int) -> bytes:
 
 
 def is_long(size: tuple[int, int]) -> bool:
-    """A camera's 3:2 is an ordinary photo, whose subject a centre crop serves best."""
-    return max(size) > 1.55 * min(size)
+    return max(size) > LONG * min(size)
 
 
 def is_ordinary(picture: Picture) -> bool:

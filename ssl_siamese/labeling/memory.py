@@ -40,13 +40,15 @@ class Memory:
     usual: float
     lift: float
 
-    def answer(self, features: Tensor, from_head: Tensor) -> Tensor:
-        """Return new images' probabilities: the head's and their neighbours', or even ones."""
-        # In float64, so that an image's answer does not depend on its batch.
-        points, references = (
-            on_sphere(features.cpu().double(), self.lift)[0],
-            self.references.double(),
-        )
+    def answer(
+        self, features: Tensor, from_head: Tensor, dtype: torch.dtype = torch.float64
+    ) -> Tensor:
+        """Return new images' probabilities: the head's and their neighbours', or even ones.
+
+        In float64, an image's answer does not depend on its batch.
+        """
+        points = on_sphere(features.cpu().to(dtype), self.lift)[0]
+        references = self.references.to(dtype)
         cosines, rows = _nearest(points, references, NEIGHBORS)
         # By the nearest few, or a small class would take on the answer of its surroundings.
         weights = torch.softmax(cosines / SOFTNESS, dim=1)

@@ -18,6 +18,9 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import uses_bfloat16
 from ssl_siamese.models import pretrained
 
+# A thinner strip is squeezed: scaling its short side up to the crop would take gigabytes.
+LONGEST = 8
+
 
 class Backbone:
     """An encoder that gives a picture's features or, for fine-tuning, the model's crop of it.
@@ -77,10 +80,8 @@ class Backbone:
 
     def prepare(self, image: Image.Image) -> Tensor:
         """Return ``[views, channels, height, width]``."""
-        # Scaling a thin strip's short side up to the crop would take gigabytes.
-        image = image.resize(
-            (min(image.width, 8 * image.height), min(image.height, 8 * image.width))
-        )
+        longest = LONGEST * min(image.size)
+        image = image.resize((min(image.width, longest), min(image.height, longest)))
         views = [self._process(image)]
         if self.tiles and is_long(image.size):
             # Resized here, since the processor would trim each square's edges.

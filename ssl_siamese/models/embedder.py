@@ -65,6 +65,12 @@ class Embedder(nn.Module):
             embedding = (hidden if head is None else head(hidden)).flatten(1)
         return (normalize(embedding, dim=1) if self.unit_length else embedding), hidden.flatten(1)
 
+    def embed_batch(self, batch: Tensor, hidden: bool = False, exact: bool = False) -> Tensor:
+        output = self.embedding_and_hidden(batch, exact)[hidden]
+        if self.mirror and batch.ndim == 4:
+            output = (output + self.embedding_and_hidden(batch.flip(3), exact)[hidden]) / 2
+        return output
+
     @torch.no_grad()
     def embed(
         self, inputs: Tensor, rows: Tensor | None = None, hidden: bool = False, exact: bool = False
@@ -87,9 +93,7 @@ class Embedder(nn.Module):
             result = None
             for start in range(0, max(1, len(rows)), batch_size):
                 batch = inputs[rows[start : start + batch_size].to(inputs.device)].to(device)
-                output = self.embedding_and_hidden(batch, exact)[hidden]
-                if self.mirror and batch.ndim == 4:
-                    output = (output + self.embedding_and_hidden(batch.flip(3), exact)[hidden]) / 2
+                output = self.embed_batch(batch, hidden, exact)
                 if result is None:
                     result = output.new_empty(len(rows), output.shape[1])
                 result[start : start + batch_size] = output

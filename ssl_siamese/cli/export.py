@@ -1,0 +1,31 @@
+"""``ssl-siamese export``: write a model as one ONNX file."""
+
+import logging
+from argparse import Namespace
+
+from ssl_siamese.cli.terminal import logging_to_terminal
+from ssl_siamese.errors import InputError
+from ssl_siamese.export.graph import PRODUCER, as_onnx
+from ssl_siamese.models import load_model
+from ssl_siamese.ownership import require_own, write_own
+
+log = logging.getLogger(__name__)
+
+
+def run(options: Namespace) -> int:
+    require_own(options.out, _is_exported)
+    classifier = load_model(options.model, "cpu", options.allow)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    with logging_to_terminal():
+        log.info("Exporting %s.", options.model)
+        try:
+            content = as_onnx(classifier)
+        except InputError as error:
+            raise InputError(f"cannot export {options.model}: {error}") from error
+        write_own(options.out, content, _is_exported)
+        log.info(f"Wrote {len(content) / 1e6:,.1f} MB: %s", options.out)
+    return 0
+
+
+def _is_exported(content: bytes) -> bool:
+    return PRODUCER.encode() in content[:32]  # The producer's name follows the version.

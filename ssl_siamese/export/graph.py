@@ -1,0 +1,80 @@
+"""Trace the classifier's own code, from the picture to the probabilities."""
+
+import json
+import logging
+import warnings
+
+import onnx
+import torch
+from onnx import compose
+from torch import Tensor, nn
+from torch.export import Dim
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.export.framing import Framing
+from ssl_siamese.models import Classifier
+from ssl_siamese.models.backbone import Backbone
+
+OPSET = 18
+PRODUCER = "ssl-siamese"
+
+
+def as_onnx(classifier: Classifier) -> bytes:
+    """Return a model with the input ``image``, and outputs ``probabilities`` and ``embedding``."""
+    framing, image = Framing.of(classifier.picture_encoder()), torch.zeros(40, 90, 3).byte()
+    # Traced apart, since the number of views depends on the picture.
+    front = _traced(framing, image, {0: "height", 1: "width"}, "image", ["views"])
+    varying = {0: "count"} if framing.tiles else {}
+    outputs = ["probabilities", "embedding"]
+    back = _traced(_Answer(classifier), framing(image), varying, "views", outputs)
+    front = compose.add_prefix(front, "framing/", rename_inputs=False, rename_outputs=True)
+    model = compose.merge_models(front, back, [("framing/views", "views")], producer_name=PRODUCER)
+    for node in model.graph.node:  # They hold stack traces, with this machine's paths.
+        del node.metadata_props[:]
+    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes)})
+    return model.SerializeToString()
+
+
+class _Answer(nn.Module):
+    def __init__(self, classifier: Classifier) -> None:
+        super().__init__()
+        self.classifier, self.embedder, encoder = classifier, classifier.embedder, classifier.encoder
+        is_frozen = isinstance(encoder, Backbone) and encoder.frozen
+        self.backbone = encoder.network if is_frozen else None  # type: ignore[union-attr]
+
+    def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        classifier, inputs = self.classifier, views
+        if self.backbone:
+            inputs = self.backbone(views / 255).mean(dim=0, keepdim=True)
+        embedding = self.embedder.embed_batch(inputs, exact=True)
+        distances = (classifier.references - embedding).square().sum(dim=1).sqrt()
+        nearest = torch.full((len(classifier.classes),), torch.inf)
+        nearest = nearest.scatter_reduce(0, classifier.reference_labels, distances, "amin")
+        probabilities = classifier.probabilities(nearest[None])
+        if classifier.memory:
+            probabilities = classifier.memory.answer(inputs, probabilities, torch.float32)
+        return probabilities[0], embedding[0]
+
+
+def _traced(
+    module: nn.Module, example: Tensor, varying: dict[int, str], name: str, outputs: list[str]
+) -> onnx.ModelProto:
+    # The exporter remarks on its own workings, and on packages that we do not use.
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        try:
+            program = torch.onnx.export(
+                module.eval(),
+                (example,),
+                input_names=[name],
+                output_names=outputs,
+                dynamic_shapes=[{axis: Dim(called) for axis, called in varying.items()}],
+                opset_version=OPSET,
+                verbose=False,
+            )
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().splitlines()[0]
+            raise InputError(f"its network cannot be put into ONNX: {cause}") from error
+    assert program
+    return program.model_proto

@@ -1,0 +1,101 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from PIL import Image
+
+import ssl_siamese
+from ssl_siamese import load_model
+from ssl_siamese.data.encoding import Pixels
+from ssl_siamese.errors import InputError
+from ssl_siamese.export.framing import Framing
+from ssl_siamese.models.backbone import Backbone
+
+CHECKOUT = Path(__file__).parents[2]
+SIZES = [(1, 1), (5, 9), (16, 16), (41, 30), (31, 47), (90, 160), (333, 70), (20, 400)]
+
+
+def picture(height, width, colour=0):
+    """Blots, since a framing that is off by a pixel would hardly change a plain picture."""
+    blots = torch.randint(128, (4, 5, 3), dtype=torch.uint8)
+    blots[..., colour] += 127
+    return Image.fromarray(blots.numpy()).resize((width, height), Image.Resampling.BICUBIC)
+
+
+def with_processor(backbone, kind, **options):
+    import transformers
+
+    encoder = Backbone(backbone, tiles=True)
+    encoder.processor = getattr(transformers, kind)(**options)
+    encoder._try_out(encoder.network.model)
+    return encoder
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        lambda backbone: Pixels(1, 12, 12),
+        lambda backbone: Pixels(3, 8, 20),
+        lambda backbone: Backbone(backbone),
+        lambda backbone: Backbone(backbone, tiles=True),
+        lambda backbone: with_processor(backbone, "ViTImageProcessor", size=24),
+        lambda backbone: with_processor(backbone, "BitImageProcessor", size=29, crop_size=24),
+    ],
+)
+def test_the_framing_gives_the_encoders_views_at_any_size(backbone, encoder):
+    encoder = encoder(backbone)
+    framing = Framing.of(encoder)
+    for size in SIZES:
+        image = picture(*size)
+        ours, theirs = framing(torch.tensor(np.asarray(image))), encoder.prepare(image)
+        assert (ours - theirs.view_as(ours)).abs().max() <= (8 if size == SIZES[-1] else 2), size
+
+
+def test_a_processor_that_pads_is_refused(backbone, monkeypatch):
+    encoder = Backbone(backbone)
+    process = encoder._process
+    monkeypatch.setattr(encoder, "_process", lambda image: process(image.crop((-9, -9, 40, 40))))
+    with pytest.raises(InputError, match="more to a picture"):
+        Framing.of(encoder)
+
+
+@pytest.mark.parametrize("recipe", ["transfer", "strong", "standard"])
+def test_the_file_answers_as_the_model_does(cli, backbone, recipe, capsys):
+    for colour, name in enumerate(["красный", 'say "g"', "7"]):
+        for number in range(12):
+            folder = Path("photos", name if number < 3 else "unlabeled")
+            folder.mkdir(parents=True, exist_ok=True)
+            picture(24, 30, colour).save(folder / f"{colour}-{number}.png")
+    more = [f"backbone={backbone}"] if recipe == "transfer" else ["dataset.size=16"]
+    more += ["training.steps=6", "meta_iterations=1", "folds=0", "hydra.run.dir=run"]
+    assert cli("train", "dataset=folder", "dataset.path=photos", f"recipe={recipe}", *more)[0] == 0
+    assert cli("export", "run/model.pt", "--out", "model.onnx")[::2] == (0, "")
+    assert str(Path(ssl_siamese.__file__).parent).encode() not in Path("model.onnx").read_bytes()
+
+    model, session = load_model("run/model.pt"), onnxruntime.InferenceSession("model.onnx")
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
+    for number, size in enumerate(SIZES):
+        image = picture(*size, number % 3)
+        answer = session.run(["probabilities", "embedding"], {"image": np.asarray(image)})
+        np.testing.assert_allclose(answer[0], model.predict_proba(image)[0], atol=0.03)
+        np.testing.assert_allclose(answer[1], model.embed(image)[0], atol=0.03)
+
+    image.save("photo.jpg")
+    page = (CHECKOUT / "docs/labeling.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert capsys.readouterr().out.strip() == model.predict("photo.jpg")[0]
+
+
+def test_export_keeps_a_users_file_and_refuses_a_model_of_features(cli):
+    Path("mine.onnx").write_text("mine")
+    status, _, err = cli("export", "model.pt", "--out", "mine.onnx")
+    assert status == 1 and "would be overwritten" in err and Path("mine.onnx").read_text() == "mine"
+    np.savez("data.npz", x_train=np.random.rand(20, 4), y_train=[0, 0, 1, 1] + [-1] * 16)
+    data = ["dataset=arrays", "dataset.path=data.npz", "recipe=transfer", "training.steps=2"]
+    assert cli("train", *data, "hydra.run.dir=run")[0] == 0
+    status, _, err = cli("export", "run/model.pt", "--out", "model.onnx")
+    assert status == 1 and "feature vectors" in err and not Path("model.onnx").exists()
