@@ -40,7 +40,7 @@ class Framing(nn.Module):
 
     @classmethod
     def of(cls, encoder: Encoder) -> "Framing":
-        """Processors describe themselves in many ways, so a backbone's framing is found by trial."""
+        """Processors describe themselves in many ways, so their framing is found by trial."""
         if isinstance(encoder, Pixels):
             return cls(tuple(encoder.blank.shape))
         chance, side = torch.Generator().manual_seed(0), encoder.side
@@ -63,7 +63,9 @@ class Framing(nn.Module):
         return best
 
     def forward(self, image: Tensor) -> Tensor:
-        size = torch.stack([torch.full((), length, dtype=torch.float64) for length in image.shape[:2]])
+        size = torch.stack(
+            [torch.full((), length, dtype=torch.float64) for length in image.shape[:2]]
+        )
         pixels = image.permute(2, 0, 1).float()
         if self.shape[0] == 1:
             pixels = (pixels * torch.tensor(LUMA).view(3, 1, 1)).sum(dim=0, keepdim=True).round()

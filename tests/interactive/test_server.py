@@ -1,0 +1,161 @@
+import csv
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+THREE = {"r0.png": "red", "g0.png": "green", "b0.png": "blue"}
+
+
+def test_the_first_images_cover_the_folder_and_guesses_follow_the_labels(served):
+    state = served.settled()
+    assert (state["classes"], state["trust"]) == ([], None)
+    assert {served.ids[card[0]][0] for card in state["next"][:3]} == set("rgb")
+    served.label(THREE)
+    assert served.saved() == THREE
+    state = served.settled()
+    assert [(c["name"], c["given"]) for c in state["classes"]] == [(n, 1) for n in THREE.values()]
+    assert not {served.ids[card[0]] for card in state["next"]} & set(THREE)
+    assert set(served.grid("doubtful", "red")[0]) == {f"r{n}.png" for n in range(1, 12)}
+    sure = [card[2] for card in served.get("grid?view=surest&name=red")[0]]
+    assert sure == sorted(sure, reverse=True)
+
+
+def test_finishing_gives_the_guesses_that_the_page_showed(served):
+    assert served.post("finish", sort=True)[0] == 409
+    served.label(THREE | {"r1.png": "green"})
+    served.label({"b1.png": ""}, picked="", status="none")
+    served.settled()
+    shown = {
+        file: name
+        for name in THREE.values()
+        for view in ("doubtful", "given")
+        for group in served.grid(view, name)
+        for file in group
+    }
+    served.post("finish", sort=True)
+    finish = served.settled(lambda state: state["finish"]["stage"] != "running")["finish"]
+    assert finish["stage"] == "done", finish
+    with Path("photos-results/labels.csv").open(encoding="utf-8-sig") as file:
+        assert {row["id"]: row["label"] for row in csv.DictReader(file) if row["label"]} == shown
+    in_folders = {path.name: path.parent.name for path in Path("photos-sorted").glob("*/*.png")}
+    assert in_folders == dict.fromkeys(served.ids, "unlabeled") | shown
+    assert "b1.png" not in shown
+    for name in ("report.html", "model.pt"):
+        content = Path("photos-results", name).read_bytes()
+        assert served.raw(f"/{served.token}/results/{name}") == (200, content)
+
+
+def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(serve, photos):
+    folder = photos("red/r0.png", "green/g0.png", *(f"unlabeled/b{n}.png" for n in range(4)))
+    assert serve(folder).saved() == {"red/r0.png": "red", "green/g0.png": "green"}
+    mine = Path("mine.csv")
+    mine.write_text("file,label,note\nunlabeled/b0.png,blue,mine\n")
+    served = serve(folder, mine)
+    served.label({"unlabeled/b1.png": "blue"})
+    assert mine.read_text() == "file,label,note\nunlabeled/b0.png,blue,mine\n"
+    served.stop()
+    saved = serve(folder, mine).saved()
+    assert saved["unlabeled/b0.png"] == saved["unlabeled/b1.png"] == "blue"
+
+
+def test_two_tabs_do_not_undo_each_other(served):
+    first = served.label({"r0.png": "red", "r1.png": "red"})[1]["changes"]
+    assert len(served.label({"r0.png": "pink", "g0.png": "green"})[1]["changes"]) == 1
+    assert served.saved()["r0.png"] == "red"
+    served.label({"r1.png": "green"}, seen="red")
+    served.post("undo", changes=first)
+    assert served.saved() == {"g0.png": "green", "r1.png": "green"}
+
+
+def test_renaming_keeps_the_key_and_merging_can_be_undone(served):
+    served.label(THREE)
+    served.post("rename", old="red", name="Rosé")
+    assert served.store.classes == ["Rosé", "green", "blue"]
+    merged = served.post("rename", old="green", name=" BLUE")[1]["changes"]
+    assert served.saved() == {"r0.png": "Rosé", "g0.png": "blue", "b0.png": "blue"}
+    served.post("undo", changes=merged)
+    assert served.saved()["g0.png"] == "green"
+    stale = {"images": [[0, "", "", "red"]], "picked": "suggested"}
+    assert served.post("label", **stale) == (409, {"error": "there is no class 'red' any more"})
+
+
+@pytest.mark.parametrize("name", ["=1+1", "a,b", '"quoted"', "靴", "007", "<b>x</b>", "a/b", "-"])
+def test_a_name_comes_back_as_it_was_typed_or_is_refused(serve, colours, name):
+    served = serve(colours)
+    status = served.label({"r0.png": name})[0]
+    served.stop()
+    assert "\nr0.png,=" not in served.path.read_text(encoding="utf-8")
+    assert serve(colours).store.classes == ([name] if status == 200 else [])
+    assert status == 200 or name == "-"
+
+
+def test_a_full_disk_is_told_and_the_label_is_not_taken(served, monkeypatch):
+    served.label(THREE)
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", full)
+        status, reply = served.label({"r1.png": "red"})
+    assert status == 507
+    assert "No space left" in reply["error"] and "photos-labels.csv" in reply["error"]
+    assert served.saved() == THREE and served.settled()["given"] == 3
+    assert served.label({"r1.png": "red"})[0] == 200
+
+
+def test_an_edit_of_the_file_while_the_page_is_open_is_taken_up(served):
+    served.label(THREE)
+    with served.path.open("a") as file:
+        file.write("g1.png,green,,\n")
+    served.label({"r1.png": "red"})
+    assert served.saved() == THREE | {"g1.png": "green", "r1.png": "red"}
+
+
+def test_copies_broken_files_and_wrong_labels_have_their_places(serve, colours):
+    shutil.copy(colours / "g9.png", colours / "g9 copy.png")
+    (colours / "broken.png").write_bytes(b"\x89PNG\r\n")
+    served = serve(colours)
+    right = {f"{name[0]}{n}.png": name for name in THREE.values() for n in range(7)}
+    served.label(right | {"r7.png": "blue"}, picked="random")
+    trust = served.settled(lambda state: state["trust"])["trust"]
+    assert 50 < trust["low"] < trust["right"] <= trust["high"] <= 100
+    assert served.grid("wrong") == [["r7.png"]]
+    assert {"g9.png", "g9 copy.png"} in map(set, served.grid("copies"))
+    assert served.grid("unreadable") == [["broken.png"]]
+
+
+def test_every_fifth_image_after_the_first_twenty_is_a_random_check(served):
+    kinds = []
+    for _ in range(30):
+        number, *_, how = served.settled()["next"][0]
+        served.label({served.ids[number]: served.ids[number][0]}, picked=how)
+        kinds.append(how)
+    assert [at + 1 for at, how in enumerate(kinds) if how == "random"] == [25, 30]
+
+
+def test_only_our_own_page_gets_in(served):
+    state, label = f"/{served.token}/state", f"/{served.token}/label"
+    body = json.dumps({"images": [[0, "", "", "x"]], "picked": "", "new": True})
+    assert served.raw(state, Host="localhost:9000", Origin="http://localhost:9000")[0] == 200
+    for path in ("/", "/state", f"/{served.token[:-1]}/state", "/%C3%A9/state"):
+        assert served.raw(path)[0] == 403
+    for host in ("example.org", "127.0.0.1.example.org"):
+        assert served.raw(state, Host=host)[0] == 403
+    for origin in ("http://example.org", "null", "http://127.0.0.1:1"):
+        assert served.raw(label, body, Origin=origin)[0] == 403
+    assert served.saved() == {}
+    ticket = f"/{served.server.app.ticket}/"
+    assert [served.raw(ticket)[0] for _ in range(2)] == [307, 403]
+
+
+def test_nothing_is_served_but_the_page_and_the_images(served):
+    assert served.raw(f"/{served.token}/image/small/0")[1].startswith(b"\xff\xd8")
+    paths = ["image/small/36", "image/small/-1", "image/huge/0", "../photos-labels.csv"]
+    paths += ["..%2Fserver.py", "results/..%2Fphotos-labels.csv", "results/labels.csv", "server.py"]
+    assert {served.raw(f"/{served.token}/{path}")[0] for path in paths} == {404}
+    for body in ("", "[]", '{"images": [[0, "", "", 1]]}'):
+        assert served.raw(f"/{served.token}/label", body)[0] == 400
