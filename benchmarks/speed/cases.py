@@ -99,4 +99,10 @@ CASES = {
         {"5,000 files": ("runs:folder", 5000), "50,000 files": ("runs:folder", 50_000)},
         "images",
     ),
+    "page": Case(
+        "from a label on the page to every guess and the next choices",
+        "digits",
+        {"10,000 images": ("page:label", 10_000), "100,000 images": ("page:label", 100_000)},
+        "longest s",
+    ),
 }

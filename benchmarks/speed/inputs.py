@@ -38,6 +38,23 @@ def photos(data_dir: str) -> None:
             twin.hardlink_to(file)
 
 
+def digits(data_dir: str) -> None:
+    """Folders of 10,000 and 100,000 files, and a quick backbone as wide as DINOv2-small."""
+    from transformers import ConvNextImageProcessor, ResNetConfig, ResNetModel
+
+    corpus = _mnist(data_dir)
+    inputs, truth = torch.cat(list(_copies(corpus, 2))), corpus.truth.repeat(2)
+    for count in (10_000, 100_000):
+        Path(f"digits-{count}").mkdir()
+        for row, digit in enumerate(inputs[:count, 0].numpy()):
+            Image.fromarray(digit).save(f"digits-{count}/{truth[row]}-{row}.png")
+    config = ResNetConfig(
+        embedding_size=16, hidden_sizes=[32, 384], depths=[1, 1], layer_type="basic"
+    )
+    ResNetModel(config).save_pretrained("backbone")
+    ConvNextImageProcessor(size={"shortest_edge": 16}).save_pretrained("backbone")
+
+
 def features(data_dir: str, copies: int = 1) -> None:
     """48 principal components, with 100 labels."""
     corpus = _mnist(data_dir)

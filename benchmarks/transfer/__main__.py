@@ -8,9 +8,13 @@ from platformdirs import user_cache_dir
 from benchmarks.processes import RESULTS
 from benchmarks.tables import keep_rows
 from benchmarks.transfer import parts
+from benchmarks.transfer.choosing import choosing
 from benchmarks.transfer.sets import FILES, Sets
 
-PARTS = ("cases", "strangers", "rounds", "priors")
+PARTS = {
+    part.__name__: part
+    for part in (parts.cases, parts.strangers, parts.rounds, parts.priors, choosing)
+}
 SETS = (*FILES, "cifar10")
 
 
@@ -29,7 +33,7 @@ def main() -> None:
     for part in options.parts:
         for name in options.sets:
             for seed in options.seeds:
-                for found in getattr(parts, part)(sets, name, seed):
+                for found in PARTS[part](sets, name, seed):
                     figures = {k: v if k == "case" else round(v, 2) for k, v in found.items()}
                     row = {"set": name, "seed": seed, **figures}
                     print(part, *(f"{key}={value}" for key, value in row.items()), flush=True)

@@ -28,8 +28,8 @@ from ssl_siamese.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
 
-FILES_AT_ONCE = 32
-FIRST_PART, GROWTH = 64, 1.5
+FILES_AT_ONCE = 16
+FIRST_PART, GROWTH = 32, 1.5
 # Before the first part is shown, and at least between two. Cached features then come all at once.
 PATIENCE = 3
 
@@ -76,13 +76,9 @@ def growing_corpus(
 
     def so_far() -> Corpus:
         names = [name for name in ids if name in features]
-        inputs, labels = (
-            torch.stack([features[n] for n in names]),
-            torch.full((len(names),), UNLABELED),
-        )
-        return Corpus(
-            [], Samples(inputs, labels, names, [images[n] for n in names]), skipped=dict(skipped)
-        )
+        inputs = torch.stack([features[name] for name in names])
+        labels, files = torch.full((len(names),), UNLABELED), [images[name] for name in names]
+        return Corpus([], Samples(inputs, labels, names, files), skipped=dict(skipped))
 
     due, shown = FIRST_PART + min(len(early), FIRST_PART), time.monotonic()
     with counting("Reading images", len(ids)) as advance:

@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from ssl_siamese.data.corpus import Corpus, class_names
 from ssl_siamese.interactive.collection import Entry
 from ssl_siamese.labeling import UNLABELED
+from ssl_siamese.labeling.closest import Closest
 from ssl_siamese.labeling.memory import UNFAMILIAR, doubted
 from ssl_siamese.labeling.suggestions import MOST_CANDIDATES, Coverage, in_groups
 from ssl_siamese.training.cross_validation import FoldAnswer, HeldOut, cross_validate
@@ -21,7 +22,6 @@ from ssl_siamese.training.recipe import Recipe
 
 # The first picks only cover the folder. Of the later ones, one in so many is drawn at random.
 COVERING_PICKS, RANDOM_EVERY = 20, 5
-MOST_KNOWN = 2000
 MOST_GROUPS, IMAGES_A_GROUP = 20, 15
 
 
@@ -82,7 +82,8 @@ class Live:
         rows = torch.from_numpy(np.random.default_rng(seed).permutation(len(corpus.train)))
         self.random_order = rows[corpus.groups[rows] == rows]  # One of each set of copies.
         self.candidates = self.random_order[-MOST_CANDIDATES:].sort().values
-        self.coverage = Coverage(self.points(self.candidates))
+        candidates = self.points(self.candidates)
+        self.coverage, self.covered = Coverage(candidates), Closest(candidates, self.points)
         self.temperature = SHARES_TEMPERATURE
 
     def points(self, rows: Tensor) -> Tensor:
@@ -143,8 +144,8 @@ class Live:
         return replace(self.corpus, classes=classes, train=train)
 
     def _hard(self, known: Tensor, doubt: Tensor, free: Tensor, count: int) -> list[int]:
-        points, rows = self.points(known[-MOST_KNOWN:]), self.candidates
-        hard = rows[self.coverage.choose(points, doubt[rows], count, free[rows])].tolist()
+        covered, rows = self.covered(known), self.candidates
+        hard = rows[self.coverage.choose(covered, doubt[rows], count, free[rows])].tolist()
         if len(hard) < count:  # The candidates of a large folder have run out.
             free[hard] = False
             rest = self.random_order[free[self.random_order]]

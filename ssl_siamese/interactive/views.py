@@ -90,20 +90,12 @@ class Views:
 
     def _cards(self, answer: Answer, rows: Tensor, guesses: Tensor | None = None) -> list[Card]:
         confidence, labels = (column[rows] for column in answer.guesses)
-        ids, names, entries = (
-            answer.corpus.train.ids,
-            [*answer.corpus.classes, ""],
-            self.store.entries,
-        )
-        cards = []
         labels = labels if guesses is None else guesses
-        for row, label, sure in zip(
-            rows.tolist(), labels.tolist(), confidence.tolist(), strict=True
-        ):
-            entry = entries.get(ids[row], NOTHING)
-            cards.append(
-                (self.number_of[ids[row]], names[label], round(sure, 2), entry.label, entry.status)
-            )
+        ids, names, cards = answer.corpus.train.ids, [*answer.corpus.classes, ""], []
+        columns = (column.tolist() for column in (rows, labels, confidence))
+        for row, guess, sure in zip(*columns, strict=True):
+            label, _, status = self.store.entries.get(ids[row], NOTHING)
+            cards.append((self.number_of[ids[row]], names[guess], round(sure, 2), label, status))
         return cards
 
     def _unlabeled(self, answer: Answer, rows: Tensor) -> list[Card]:

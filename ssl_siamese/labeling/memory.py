@@ -1,11 +1,13 @@
 """What the training images say of another: whether it is of a known class, and of which."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ssl_siamese.labeling.closest import Closest, nearest, sample
 from ssl_siamese.labeling.whitening import on_sphere
 
 # Below this, an image fits no class.
@@ -14,10 +16,8 @@ UNFAMILIAR = 0.5
 LIMIT = 0.53
 SOFTNESS = 0.04
 NEIGHBORS = 8
-MOST_REFERENCES = 10_000
 # The head's part of a prediction. Alone, it gives a large class's fringes to the rare classes.
 HEAD_SHARE = 1 / 3
-ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,12 @@ class Memory:
         """
         points = on_sphere(features.cpu().to(dtype), self.lift)[0]
         references = self.references.to(dtype)
-        cosines, rows = _nearest(points, references, NEIGHBORS)
+        cosines, rows = nearest(points, references, NEIGHBORS)
         # By the nearest few, or a small class would take on the answer of its surroundings.
         weights = torch.softmax(cosines / SOFTNESS, dim=1)
         vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
-        likeness = _likeness(points, cosines.mean(dim=1), references[-self.n_given :])
+        to_labels = nearest(points, references[-self.n_given :], 1)[0][:, 0]
+        likeness = _likeness(cosines.mean(dim=1), to_labels)
         familiarity = (self.fit[rows] * weights).sum(dim=1)
         familiarity *= _above(likeness, self.floor, self.usual)
         vote = normalize(vote.to(from_head), p=1, dim=1)
@@ -68,30 +69,39 @@ class Surroundings:
 
     def __init__(self, points: Tensor, smooth: Tensor, lift: float) -> None:
         self.points, self.smooth, self.lift = points, smooth, lift
-        self.floor = float((_sample(points, 500) @ _sample(points, 500).T).quantile(0.01))
+        self.floor = float((sample(points, 500) @ sample(points, 500).T).quantile(0.01))
         # Without the first, which may be the image itself.
-        self.crowds = _nearest(points, _sample(points), NEIGHBORS + 1)[0][:, 1:].mean(dim=1)
+        self.crowds = nearest(points, sample(points), NEIGHBORS + 1)[0][:, 1:].mean(dim=1)
 
     def familiarity(self, labeled: Tensor) -> Tensor:
         """Return ``[n]``, from 0 to 1."""
-        likeness = _likeness(self.points, self.crowds, _sample(self.points[labeled]))
-        among_others = _above(likeness, self.floor, self._usual(labeled))
-        return (self._fit(labeled) * among_others).masked_fill_(labeled, 1)
+        return self.follower()(labeled)
+
+    def follower(self) -> Callable[[Tensor], Tensor]:
+        """Return a ``familiarity`` that is quick while few labels change between its calls."""
+        closest, closest_smooth = Closest(self.points), Closest(self.smooth)
+
+        def familiarity(labeled: Tensor) -> Tensor:
+            likeness = _likeness(self.crowds, closest(labeled.nonzero()[:, 0]))
+            among_others = _above(likeness, self.floor, self._usual(labeled))
+            return (self._fit(labeled, closest_smooth) * among_others).masked_fill_(labeled, 1)
+
+        return familiarity
 
     def memory(self, labeled: Tensor, probabilities: Tensor) -> Memory:
         every = torch.arange(len(labeled), device=labeled.device)
-        given = _sample(every[labeled])
-        rows = torch.cat([_sample(every[~labeled]), given])
-        kept = (part[rows].cpu() for part in (self.points, probabilities, self._fit(labeled)))
+        given = sample(every[labeled])
+        rows = torch.cat([sample(every[~labeled]), given])
+        fit = self._fit(labeled, Closest(self.smooth))
+        kept = (part[rows].cpu() for part in (self.points, probabilities, fit))
         return Memory(*kept, len(given), self.floor, self._usual(labeled), self.lift)  # type: ignore[call-arg,arg-type]
 
     def _usual(self, labeled: Tensor) -> float:
         return float(self.crowds[labeled].median())
 
-    def _fit(self, labeled: Tensor) -> Tensor:
-        to_labels = _nearest(self.smooth, _sample(self.smooth[labeled]), 1)[0][:, 0]
+    def _fit(self, labeled: Tensor, closest: Closest) -> Tensor:
         # Not beside the pool's usual likeness, which may be that of its rubbish.
-        return _above(to_labels, self.floor, 1).masked_fill_(labeled, 1)
+        return _above(closest(labeled.nonzero()[:, 0]), self.floor, 1).masked_fill_(labeled, 1)
 
 
 def doubted(probabilities: Tensor, familiarity: Tensor) -> Tensor:
@@ -101,22 +111,12 @@ def doubted(probabilities: Tensor, familiarity: Tensor) -> Tensor:
     return even.lerp(probabilities, familiarity.to(probabilities)[:, None].clamp(min=0.01))
 
 
-def _likeness(points: Tensor, crowds: Tensor, given: Tensor) -> Tensor:
+def _likeness(crowds: Tensor, to_labels: Tensor) -> Tensor:
     """A rare class has no crowd to lie among, so one labeled image will do in its place."""
-    return crowds.maximum(_nearest(points, given, 1)[0][:, 0])
+    return crowds.maximum(to_labels)
 
 
 def _above(cosines: Tensor, floor: float, usual: float) -> Tensor:
     if usual <= floor + 1e-6:  # No image is nearer to another than to any.
         return torch.ones_like(cosines)
     return torch.sigmoid(((cosines - floor) / (usual - floor) - LIMIT) / SOFTNESS)
-
-
-def _sample(points: Tensor, most: int = MOST_REFERENCES) -> Tensor:
-    return points[:: 1 + max(0, len(points) - 1) // most]
-
-
-def _nearest(points: Tensor, references: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    count = min(count, len(references))
-    found = [(part @ references.T).topk(count) for part in points.split(ROWS_AT_ONCE)]
-    return torch.cat([top.values for top in found]), torch.cat([top.indices for top in found])

@@ -26,8 +26,10 @@ def ridge_scores(features: Tensor, labels: Tensor) -> Tensor:
         directions = known.T @ _solve(known @ known.T, targets)
     else:
         directions = _solve(known.T @ known, known.T @ targets)
-    lengths = torch.cdist(features, centre[None]).clamp(min=1e-6)
-    return (features @ directions - centre @ directions) / lengths
+    # The pool is not centred itself, since a copy of it takes longer than all the rest.
+    products = features @ torch.cat([directions, centre[:, None]], dim=1)
+    squared = features.norm(dim=1).square() - 2 * products[:, -1] + centre @ centre
+    return (products[:, :-1] - centre @ directions) / squared.clamp(min=1e-12).sqrt()[:, None]
 
 
 def _solve(products: Tensor, targets: Tensor) -> Tensor:

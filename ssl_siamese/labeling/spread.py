@@ -74,6 +74,13 @@ class SpreadFeatures:
         self.features = torch.cat([whitened, *spread], dim=1)
 
     def __call__(self, labels: Tensor) -> Guess:
+        guess, labeled = self.undoubted(labels), labels != UNLABELED
+        fit = self.surroundings.familiarity(labeled)
+        confidence = torch.where(fit < UNFAMILIAR, 0, guess.confidence * fit)
+        return Guess(guess.labels, confidence.masked_fill_(labeled, 1), guess.scores)
+
+    def undoubted(self, labels: Tensor) -> Guess:
+        """Guess as if every row were of one of the classes."""
         classes, codes = checked_labels(labels, self.points)
         labeled = codes != UNLABELED
         if self.settings.init == "nearest":
@@ -90,8 +97,6 @@ class SpreadFeatures:
         confidence = shares.amax(dim=1)
         if self.settings.confidence == "score":
             confidence = scores.amax(dim=1) / scores.max()
-        fit = self.surroundings.familiarity(labeled)
-        confidence = torch.where(fit < UNFAMILIAR, 0, confidence * fit).masked_fill_(labeled, 1)
         return Guess(classes[shares.argmax(dim=1)], confidence, shares)
 
     def _spread(self, values: Tensor, alphas: list[float], steps: int) -> list[Tensor]:

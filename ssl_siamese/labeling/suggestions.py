@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from ssl_siamese.labeling.closest import Closest
+
 # Each candidate is compared with every other, so a larger pool is sampled evenly.
 MOST_CANDIDATES = 4000
 # A sure guess far from every label can still be wrong, with its whole cluster.
@@ -21,22 +23,21 @@ def suggest(points: Tensor, pool: Tensor, given: Tensor, confidence: Tensor, cou
     """
     pool = pool[:: 1 + (len(pool) - 1) // MOST_CANDIDATES] if len(pool) else pool
     doubt = LEAST_DOUBT + 1 - confidence[pool]
-    return pool[Coverage(points[pool]).choose(points[given], doubt, count)]
+    covered = Closest(points[pool], points.__getitem__)(given)
+    return pool[Coverage(points[pool]).choose(covered, doubt, count)]
 
 
 class Coverage:
     """Greedy facility location among ``candidates``, which are compared once."""
 
     def __init__(self, candidates: Tensor) -> None:
-        self.candidates, self.similarity = candidates, candidates @ candidates.T
+        self.similarity = candidates @ candidates.T
 
     def choose(
-        self, known: Tensor, doubt: Tensor, count: int, free: Tensor | None = None
+        self, covered: Tensor, doubt: Tensor, count: int, free: Tensor | None = None
     ) -> list[int]:
-        """Return the ``free`` candidates that bring most doubt nearer than the ``known`` points."""
-        similarity, covered = self.similarity, torch.full_like(doubt, -1)
-        for part in known.split(1024) if len(known) else ():
-            covered = covered.maximum((self.candidates @ part.T).amax(dim=1))
+        """Return the ``free`` candidates that raise ``covered``, the cosine to a label, most."""
+        similarity, covered = self.similarity, covered.clone()
         gain = torch.cat([(rows - covered).clamp_(min=0) @ doubt for rows in similarity.split(128)])
         free = torch.ones_like(doubt).bool() if free is None else free.clone()
         chosen: list[int] = []
@@ -46,9 +47,8 @@ class Coverage:
             # Only the images that the choice comes nearer to change what the others would gain.
             nearer = (similarity[best] > covered).nonzero()[:, 0]
             before, covered[nearer] = covered[nearer, None], similarity[best, nearer]
-            gain -= doubt[nearer] @ similarity[nearer].clamp_(before, covered[nearer, None]).sub_(
-                before
-            )
+            lost = similarity[nearer].clamp_(before, covered[nearer, None]).sub_(before)
+            gain -= doubt[nearer] @ lost
         return chosen
 
 

@@ -55,20 +55,18 @@ class FrozenGuesser:
             return_inverse=True
         )
         self.guesser = Guesser(recipe.labeler, corpus.train.inputs[distinct].to(device))
+        self.device = self.guesser.points.device
+        self.follow = self.guesser.answer.surroundings.follower()
 
     def fold(self, labels: Tensor) -> FoldAnswer:
         """Supervised-only is here the labeler's own classifier, on features that are not spread."""
-        distances, points = (
-            _distances(self._guess(labels)).cpu()[self.point_of],
-            self.guesser.answer.points,
-        )
+        distances, points = self._distances(labels), self.guesser.answer.points
         supervised = ridge_scores(points, self._of_points(labels).to(points.device)).argmax(dim=1)
         return FoldAnswer(distances.argmin(dim=1), distances, supervised.cpu()[self.point_of])
 
     def judge(self, given: Tensor) -> tuple[Tensor, Tensor]:
         """Return each image's distances to the classes, and its familiarity."""
-        distances = _distances(self._guess(given)).cpu()
-        return distances[self.point_of], self._familiarity(given).cpu()[self.point_of]
+        return self._distances(given), self.follow(self._labeled(given)).cpu()[self.point_of]
 
     def result(self, given: Tensor, held_out: HeldOut | None) -> Frozen:
         guess, familiarity = self._guess(given), self._familiarity(given)
@@ -80,11 +78,18 @@ class FrozenGuesser:
             self.guesser.answer.surroundings.memory(self._labeled(given), probabilities),
         )
 
+    def _distances(self, labels: Tensor) -> Tensor:
+        if self.prior is None:
+            guess = self.guesser.answer.undoubted(self._of_points(labels).to(self.device))
+        else:
+            guess = self._guess(labels)
+        return _distances(guess).cpu()[self.point_of]
+
     def _familiarity(self, given: Tensor) -> Tensor:
         return self.guesser.answer.surroundings.familiarity(self._labeled(given))
 
     def _labeled(self, given: Tensor) -> Tensor:
-        return self._of_points(given).to(self.guesser.points.device) != UNLABELED
+        return self._of_points(given).to(self.device) != UNLABELED
 
     def _guess(self, labels: Tensor) -> Guess:
         labels, proportions = self._of_points(labels), None

@@ -1,6 +1,7 @@
 import torch
 from torch.nn.functional import normalize
 
+from ssl_siamese.labeling.closest import Closest
 from ssl_siamese.labeling.suggestions import suggest
 
 
@@ -12,3 +13,12 @@ def test_suggestions_visit_each_unlabeled_cluster_the_largest_first():
     assert clusters[suggest(points, pool, given, confidence, 3)].tolist() == [2, 3, 1]
     assert sorted(suggest(points, pool, given, confidence, 500).tolist()) == list(range(1, 120))
     assert not len(suggest(points, pool[:0], given, confidence, 3))
+
+
+def test_the_closest_label_follows_any_change_of_the_labels():
+    points = torch.nn.functional.normalize(torch.randn(60, 5), dim=1)
+    closest = Closest(points)
+    for share in [*torch.rand(40).tolist(), 0, 1, 0, 0.1]:
+        labeled = (torch.rand(60) < share**3).nonzero()[:, 0]
+        cosines = torch.cat([points @ points[labeled].T, torch.full((60, 1), -1)], dim=1)
+        torch.testing.assert_close(closest(labeled), cosines.amax(dim=1))

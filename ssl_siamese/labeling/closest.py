@@ -1,0 +1,54 @@
+"""How like the labeled images each image is, as those change."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+MOST_REFERENCES = 10_000
+ROWS_AT_ONCE = 1024
+
+
+class Closest:
+    """The cosine of each of ``points`` to the closest labeled row. Only changes are worked out.
+
+    Args:
+        points: ``[n, dimensions]``, at unit length.
+        references: Gives the points of labeled rows, if those are not rows of ``points``.
+    """
+
+    def __init__(
+        self, points: Tensor, references: Callable[[Tensor], Tensor] | None = None
+    ) -> None:
+        self.points, self.references = points, references or points.__getitem__
+        self.cosines = points.new_full((len(points),), -1)
+        self.closest = torch.full_like(self.cosines, -1, dtype=torch.long)
+        self.labeled = self.closest[:0]
+
+    def __call__(self, labeled: Tensor) -> Tensor:
+        """Return ``[n]`` for these ``labeled`` rows, or -1 where there are none."""
+        kept = torch.isin(labeled, self.labeled)
+        lost = torch.isin(self.closest, self.labeled[~torch.isin(self.labeled, labeled)])
+        self.cosines = self.cosines.masked_fill(lost, -1)
+        self._meet(lost, labeled[kept])
+        self._meet(slice(None), labeled[~kept])
+        self.labeled = labeled
+        return self.cosines
+
+    def _meet(self, some: Tensor | slice, rows: Tensor) -> None:
+        points, rows = self.points[some], sample(rows)
+        if len(points) and len(rows):
+            cosines, at = (part[:, 0] for part in nearest(points, self.references(rows), 1))
+            self.closest[some] = rows[at].where(cosines >= self.cosines[some], self.closest[some])
+            self.cosines[some] = cosines.maximum(self.cosines[some])
+
+
+def sample(points: Tensor, most: int = MOST_REFERENCES) -> Tensor:
+    return points[:: 1 + max(0, len(points) - 1) // most]
+
+
+def nearest(points: Tensor, references: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return the highest cosines of each point, and their rows in ``references``."""
+    count = min(count, len(references))
+    found = [(part @ references.T).topk(count) for part in points.split(ROWS_AT_ONCE)]
+    return torch.cat([top.values for top in found]), torch.cat([top.indices for top in found])
