@@ -58,6 +58,8 @@ def _follow(live: Live, truth: list[int], way: Callable[..., Picks]) -> dict[str
             classes = torch.tensor(list(map(int, answer.corpus.classes)))
             guesses = classes if answer.distances is None else classes[answer.distances.argmin(1)]
             figures[f"error_{number}"] = percent((guesses != torch.tensor(truth))[answer.open])
-        if len(figures) > len(COUNTS):
+        if number == COUNTS[-1]:
+            figures["low"], figures["high"] = live.checked(answer).estimate()["interval"]
+        if number >= COUNTS[-1] and not unseen:
             break
     return dict(sorted(figures.items()))

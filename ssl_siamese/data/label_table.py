@@ -22,6 +22,7 @@ PICKED, GUESSED = ("suggested", "random", "corrected", "reviewed"), ("pseudo", "
 STATUSES = ("none", "skipped")
 TICKS = {"", "0", "1", "0.0", "1.0", "true", "false", "x"}
 DELIMITERS = ",;\t|"
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 # A line's number, and its cells.
 Row = tuple[int, list[str]]
@@ -53,18 +54,18 @@ def read_label_table(
     Unless ``strict``, the row of an image that is gone is listed as ``missing``.
     """
     names, table = FileNames(listing.images, root), LabelTable()
-    sheet, guesses, corrections, marked = _sheet(path, names), 0, 0, []
+    sheet, guesses, corrections, marked, unknown = _sheet(path, names), 0, 0, [], []
     folders = {composed(folder) for name in listing.images for folder in name.split("/")[:-1]}
     for line, cells in sheet.rows:
         where = f"{path}, line {line}"
         row = _by_column(where, cells, sheet.columns)
         file, label, how = row["file"], composed(row["label"]), row.get("picked", "").casefold()
-        if not label and row.get("status") in STATUSES:
-            table.statuses |= dict.fromkeys(names.named(file)[:1], row["status"])
+        if not label and (status := row.get("status", "").casefold()) in STATUSES:
+            table.statuses |= dict.fromkeys(names.named(file)[:1], status)
         if means_no_label(label) and not (label == "-1" and label in folders):
             marked += [label] if label else []
             continue
-        if not with_guesses and row.get("source", "").casefold() in GUESSED:
+        if not with_guesses and _was_guessed(where, row):
             if label == composed(row.get("guess", label)):
                 guesses += 1
                 continue
@@ -83,11 +84,14 @@ def read_label_table(
             raise InputError(f"{where}: {file} has two labels, {first!r} and {label!r}")
         if how in PICKED:
             table.picked[found[0]] = how
+        elif how:
+            unknown.append(row["picked"])
 
     counts = [f"{len(table.labels):,} labels"]
     counts += [f"{corrections:,} of them corrections"] * bool(corrections)
     counts += [f"{guesses:,} guesses that stay guesses"] * bool(guesses)
     counts += [f"{len(marked):,} rows of {word!r}, read as unlabeled" for word in marked[:1]]
+    counts += [f"{len(unknown):,} with a picked such as {word!r}, unread" for word in unknown[:1]]
     table.notes.append(f"{path}: {', '.join(counts)}.")
     if "confidence" in sheet.columns and "guess" not in sheet.columns:
         table.notes.append(
@@ -100,6 +104,16 @@ def read_label_table(
             )
         )
     return table
+
+
+def _was_guessed(where: str, row: dict[str, str]) -> bool:
+    source = row.get("source", "").casefold()
+    if source not in ("", "given", *GUESSED) and row["label"] == row.get("guess"):
+        raise InputError(
+            f"{where}: the label is our guess, and its source is {row['source']!r}. "
+            "Write given if you have checked it, or else predicted"
+        )
+    return source in GUESSED
 
 
 def _sheet(path: Path, names: FileNames) -> Sheet:
@@ -180,6 +194,8 @@ def _by_column(where: str, cells: list[str], columns: list[str]) -> dict[str, st
     row = dict(zip(columns, cells + [""] * len(columns), strict=False))
     if "\n" in row["label"]:
         raise InputError(f"{where}: a label runs over several lines")
+    if CONTROL.search(row["label"]):
+        raise InputError(f"{where}: the label {row['label']!r} holds a control character")
     if row["label"].startswith('{"choices"'):
         raise InputError(f"{where}: an image takes one label, not {row['label']}")
     return row

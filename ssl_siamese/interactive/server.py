@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from ssl_siamese.data.label_table import PICKED, STATUSES
+from ssl_siamese.data.label_table import CONTROL, PICKED, STATUSES
 from ssl_siamese.data.pictures import as_jpeg
 from ssl_siamese.errors import InputError
 from ssl_siamese.interactive.collection import Entry
@@ -143,7 +143,7 @@ class Server:
         entry = Entry(*values)
         if entry.picked not in ("", *PICKED) or entry.status not in ("", *STATUSES):
             raise ValueError(entry)
-        if entry.label and (entry.status or not entry.label.isprintable()):
+        if entry.label and (entry.status or CONTROL.search(entry.label) or "\n" in entry.label):
             raise ValueError(entry)
         return entry
 

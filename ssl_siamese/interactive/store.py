@@ -8,7 +8,7 @@ from pathlib import Path
 from ssl_siamese.data.corpus import means_no_label
 from ssl_siamese.data.folder import require_one_spelling, spelling
 from ssl_siamese.data.image_files import composed
-from ssl_siamese.data.label_table import read_label_table
+from ssl_siamese.data.label_table import CONTROL, read_label_table
 from ssl_siamese.errors import InputError, some
 from ssl_siamese.interactive.collection import Collection, Entry, entries_of
 from ssl_siamese.ownership import seal_of, write_keeping
@@ -77,7 +77,7 @@ class LabelStore:
         for known in self.classes:
             if known != but and spelling(known) == spelling(name):
                 return known
-        if means_no_label(name) or len(name) > LONGEST_NAME or not name.isprintable():
+        if means_no_label(name) or len(name) > LONGEST_NAME or CONTROL.search(name):
             raise InputError(f"{name[:LONGEST_NAME]!r} cannot be the name of a class")
         return name
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,8 @@ class HeldOut:
         guesses, distances, supervised: The rows of that fold's answer.
         usual_temperature: Divides such distances, to make probabilities of them.
         n_reviewed: The labels that were given in a grid of guesses.
+        is_sample: Whether we drew every fair label at random. They then need no weights.
+        n_alone: Those of them that are their class's only label, and count as errors.
     """
 
     rows: Tensor
@@ -51,6 +54,8 @@ class HeldOut:
     supervised: Tensor
     usual_temperature: float
     n_reviewed: int = 0
+    is_sample: bool = False
+    n_alone: int = 0
 
     def estimate(self, shares: Tensor) -> dict[str, Any] | None:
         """Return the error in percent, with its 95% interval, if any label is fair.
@@ -64,10 +69,12 @@ class HeldOut:
             return None
         weights = (shares.double() / torch.bincount(labels, minlength=len(shares)))[labels]
         count = float(weights.sum() ** 2 / weights.square().sum())  # Kish's effective number.
-        if not count < 0.95 * len(labels):  # Weights that hardly differ would only add noise.
-            weights, count = torch.ones_like(weights), len(labels)
+        # Weights that hardly differ would only add noise.
+        if self.is_sample or not count < 0.95 * len(labels):
+            weights, count = torch.ones_like(weights), len(labels) + self.n_alone
+        total = float(weights.sum()) + self.n_alone
         error, supervised = (
-            float(weights[guesses[self.fair] != labels].sum() / weights.sum())
+            (float(weights[guesses[self.fair] != labels].sum()) + self.n_alone) / total
             for guesses in (self.guesses, self.supervised)
         )
         # Clopper and Pearson's. Wilson's is too narrow near no error, where we often are.
@@ -78,7 +85,7 @@ class HeldOut:
         high = min(1, high * (1 + self.n_reviewed / max(1, float(shares.sum()))))
         # Of a class that has no fair label, any image may be wrong.
         unchecked = 1 - float(shares[labels.unique()].sum() / shares.sum().clamp(min=1e-9))
-        unchecked *= bool(shares.sum())
+        unchecked *= bool(shares.sum()) and not self.is_sample
         return {
             "error": 100 * error,
             "interval": [100 * low * (1 - unchecked), 100 * (high + (1 - high) * unchecked)],
@@ -129,7 +136,10 @@ def cross_validate(
     # An image under two labels has no right answer.
     given = given[~torch.isin(given, corpus.under_two_labels())]
     given = given[np.sort(np.unique(groups[given], return_index=True)[1])]
-    given = given[torch.bincount(labels[given])[labels[given]] > 1] if len(given) else given
+    alone = torch.bincount(labels[given])[labels[given]] == 1
+    how = [corpus.train.picked.get(corpus.train.ids[row]) for row in given.tolist()]
+    is_sample, n_alone = None not in how, [*compress(how, alone.tolist())].count("random")
+    given = given[~alone]
     if not folds or not len(given):
         return None
     given = given[np.random.default_rng([seed, 2]).permutation(len(given))]
@@ -144,4 +154,5 @@ def cross_validate(
         answers = (column[rows] for column in answer(hidden, fold + 1))
         parts.append((rows, labels[rows], torch.tensor(fair), *answers))
     columns: Any = map(torch.cat, zip(*parts, strict=True))
-    return HeldOut(*columns, usual_temperature, list(picked.values()).count("reviewed"))  # type: ignore[call-arg,arg-type]
+    counts = list(picked.values()).count("reviewed"), is_sample, n_alone * is_sample
+    return HeldOut(*columns, usual_temperature, *counts)  # type: ignore[call-arg,arg-type]

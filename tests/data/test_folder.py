@@ -190,6 +190,8 @@ def test_a_doubtful_table_is_refused_with_its_cause(photos, rows, cause):
         ("img0,bird\nimg1,cat\nimg2,dog", "line 1: there is no image 'img0'"),
         ("typo,dog\nimg1,cat\nimg2,dog", "line 1: there is no image 'typo'"),
         ("/old/y/img1.png,cat", "no image"),
+        ("id,label,source,guess\nimg1,cat,checked,cat", "line 2: the label is our guess"),
+        ("file,label\nimg1,cat\0", "control character"),
         ("raw.dng,cat\nimg1,cat", r"we read no \.dng"),
         ("id,cause\nimg1.png,the file is empty", "add a column named label"),
     ],

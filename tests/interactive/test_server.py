@@ -82,14 +82,16 @@ def test_renaming_keeps_the_key_and_merging_can_be_undone(served):
     assert served.post("label", **stale) == (409, {"error": "there is no class 'red' any more"})
 
 
-@pytest.mark.parametrize("name", ["=1+1", "a,b", '"quoted"', "靴", "007", "<b>x</b>", "a/b", "-"])
-def test_a_name_comes_back_as_it_was_typed_or_is_refused(serve, colours, name):
+@pytest.mark.parametrize(
+    "name", ["=1+1", "a,b", '"quoted"', "靴", "007", "<b>x</b>", "a/b", "👩\u200d🎨"]
+)
+def test_a_name_comes_back_as_it_was_typed(serve, colours, name):
     served = serve(colours)
-    status = served.label({"r0.png": name})[0]
+    served.label({"r0.png": name})
+    assert served.label({"r1.png": "unlabeled"})[0] == 409
     served.stop()
     assert "\nr0.png,=" not in served.path.read_text(encoding="utf-8")
-    assert serve(colours).store.classes == ([name] if status == 200 else [])
-    assert status == 200 or name == "-"
+    assert serve(colours).store.classes == [name]
 
 
 def test_a_full_disk_is_told_and_the_label_is_not_taken(served, monkeypatch):

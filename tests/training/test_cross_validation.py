@@ -64,6 +64,20 @@ def test_a_label_counts_by_its_classs_share_of_the_pool():
     assert unchecked["interval"][1] > 90
 
 
+def test_a_random_sample_needs_no_weights_and_a_new_class_in_it_is_an_error(corpus):
+    def right(hidden, fold):
+        return FoldAnswer(corpus.truth, torch.zeros(200, 10), corpus.truth)
+
+    labels, ids = corpus.train.labels.clone(), corpus.train.ids
+    labels[(labels == 0).nonzero()[1:, 0]] = -1
+    given = (labels >= 0).nonzero()[:, 0].tolist()
+    picked = {ids[row]: "random" if labels[row] < 4 else "suggested" for row in given}
+    drawn = replace(corpus, train=replace(corpus.train, labels=labels, picked=picked))
+    expected = [100 * end for end in binomtest(1, 10).proportion_ci(method="exact")]
+    estimate = cross_validate(drawn, 5, 0, right, 0.1).estimate(torch.arange(10))
+    assert estimate["interval"] == pytest.approx(expected, abs=0.01)
+
+
 def test_many_labels_find_the_true_temperature():
     distances = torch.rand(5000, 4)
     labels = torch.softmax(-distances / 0.3, dim=1).multinomial(1)[:, 0]

@@ -105,7 +105,7 @@ function places() {
   const order = place.view in ORDERS ? place.view : "doubtful";
   const others = Object.keys(PLACES).filter((view) => state.counts[view] || view === place.view);
   return [
-    { to: NEXT, title: "Label", note: `${count(state.given)} of ${count(state.total)}` },
+    { to: NEXT, title: "Label", note: `${count(state.given)} given` },
     ...state.classes.map(({ name, given, guessed }, at) =>
       ({ to: { view: order, name }, title: name, note: count(given + guessed), first: !at })),
     ...others.map((view, at) =>
@@ -156,9 +156,11 @@ function drawActions(cards) {
   const isOne = place === NEXT && guess;
   $("#accept").disabled = !guess;
   $("#accept").hidden = state.classes.length < 2;
-  $("#accept").classList.toggle("unsure", Boolean(isOne) && cards[0].confidence < SURE);
+  // Until random checks have been made, a sure guess may be of a class that has no name yet.
+  $("#accept").classList.toggle("unsure", Boolean(isOne) && (!state.trust || cards[0].confidence < SURE));
   $("#accept span").textContent = !guess ? "No guess"
-    : isOne ? `${guess} · ${percent(cards[0].confidence)}`
+    : isOne ? (state.trust ? `${guess} · ${percent(cards[0].confidence)}` : `${guess}?`)
+    : place.view === "wrong" ? `Change ${count(cards.length)}${guesses.size === 1 ? ` to ${guess}` : ""}`
     : `Confirm ${count(cards.length)}${guesses.size === 1 ? ` as ${guess}` : ""}`;
   $("#keep").hidden = place.view !== "wrong";
   $("#skip").hidden = place !== NEXT;

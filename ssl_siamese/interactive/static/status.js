@@ -1,10 +1,10 @@
 // What the page says around the images: how far to trust the labels, and how long work is going.
 
-import { $, count } from "./dom.js";
+import { $, count, element } from "./dom.js";
 
 export function drawStatus(state) {
   document.title = `${state.folder} · ssl-siamese`;
-  $("#folder").textContent = state.folder;
+  $("#folder").replaceChildren(state.folder, element("small", {}, count(state.total)));
   $("#file").textContent = `Your labels are saved in ${state.file}`;
   drawTrust(state);
   drawReading(state.progress);
@@ -12,10 +12,11 @@ export function drawStatus(state) {
 }
 
 function drawTrust({ trust, classes, progress }) {
+  $("#trust").title = "";
   $("#trust-bar").hidden = !trust;
   $("#check").hidden = $("#finish").disabled = classes.length < 2;
   if (!trust) {
-    $("#trust-text").textContent = classes.length < 2 ? "Guesses start with your second class" : "Accuracy: not known yet";
+    $("#trust-text").textContent = classes.length < 2 ? "Guesses start with your second class" : "Nothing is checked yet";
     return;
   }
   const [low, high] = [Math.floor(trust.low), Math.ceil(trust.high)];
