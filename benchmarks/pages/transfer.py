@@ -121,5 +121,18 @@ def rounds() -> Table:
         yield [number, str(len(rows)), *means, f"{mean(low):.1f} to {mean(high):.1f}", str(held)]
 
 
+def choosing() -> Table:
+    counts = (20, 40, 60, 100)
+    yield ["Set", "Labels by", *map(str, counts), "Until every class is shown", "Interval holds"]
+    ways = {"page": "The page", "suggest": "`suggest`", "random": "Chance"}
+    for name, title in SETS.items():
+        for number, (way, called) in enumerate(ways.items()):
+            measures = (*(f"error_{count}" for count in counts), "every_class", "low", "high")
+            *errors, shown, low, high = (by_seed("choosing", m, [name], [way]) for m in measures)
+            held = sum(a <= b <= c for a, b, c in zip(low, errors[-1], high, strict=True))
+            cells = [*(spread(values, 1) for values in errors), spread(shown, 0), str(held)]
+            yield ["" if number else f"**{title}**", called, *cells]
+
+
 def _rows(part: str) -> list[dict[str, str]]:
     return read_rows(RESULTS / f"transfer_{part}.csv")
