@@ -61,16 +61,21 @@ class Encoder(Protocol):
 
 @dataclass(frozen=True)
 class Pixels:
-    """The whole picture, squeezed to a fixed size."""
+    """The whole picture, squeezed to a fixed size.
+
+    Attributes:
+        least_side: JPEGs are decoded as if for this side at least. Models of version 1 have none.
+    """
 
     channels: int
     height: int
     width: int
+    least_side: int = 0
     tiles = False
 
     @property
     def key(self) -> str:
-        return f"{self.former_key}-bytes"
+        return f"{self.former_key}-bytes" + f"-from-{self.least_side}" * bool(self.least_side)
 
     @property
     def former_key(self) -> str:
@@ -78,7 +83,7 @@ class Pixels:
 
     @property
     def side(self) -> int:
-        return max(self.height, self.width)
+        return max(self.height, self.width, self.least_side)
 
     @property
     def blank(self) -> Tensor:
@@ -94,7 +99,7 @@ class Pixels:
         return torch.stack(list(prepared))
 
     def saved(self) -> dict[str, Any]:
-        return {"pixels": [self.channels, self.height, self.width]}
+        return {"pixels": [self.channels, self.height, self.width], "least_side": self.least_side}
 
 
 def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | InputError]:

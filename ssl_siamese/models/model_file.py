@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,8 @@ from ssl_siamese.models.networks import CifarNet, SmallNet
 from ssl_siamese.models.timm_net import TimmNet
 from ssl_siamese.storage import read_tensors, write_tensors
 
-# Version 2 adds the memory, tiles and mean pooling. A model with none of them stays at 1.
-FORMAT_VERSION = 2
+# Version 2 adds the memory, and these to the encoder. A model with none of them stays at 1.
+FORMAT_VERSION, NEW_KEYS = 2, ("tiles", "mean_pooled", "least_side")
 # By whole names: a prefix would let in all that these modules import.
 OWN_NETWORKS = {
     f"{module}{separator}{network.__name__}"
@@ -36,7 +36,7 @@ REMEDY = "copy it again. In its run's folder, delete it and repeat the run's com
 def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
     """Write ``model.pt``. With no ``network``, the network is the encoder's backbone."""
     embedder, encoder = classifier.embedder, classifier.encoder and classifier.encoder.saved()
-    is_new = classifier.memory or (encoder and (encoder.get("tiles") or encoder.get("mean_pooled")))
+    is_new = classifier.memory or (encoder and any(map(encoder.get, NEW_KEYS)))
     content = {
         "format_version": FORMAT_VERSION if is_new else 1,
         "classes": classifier.classes,
@@ -87,8 +87,10 @@ def load_model(
 def _build(content: dict[str, Any]) -> Classifier:
     shape, saved = content["input_shape"], content["encoder"]
     encoder: Any = None
-    if saved:
-        encoder = Pixels(*shape) if "pixels" in saved else Backbone.from_saved(saved)
+    if saved and "pixels" in saved:
+        encoder = replace(Pixels(*shape), least_side=saved.get("least_side", 0))
+    elif saved:
+        encoder = Backbone.from_saved(saved)
     with torch.random.fork_rng(devices=[]):
         build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
         network = build(shape)

@@ -29,6 +29,9 @@ from ssl_siamese.training.trainer import TrainerOptions, fit
 
 log = logging.getLogger(__name__)
 
+# A JPEG that is decoded smaller differs from the whole picture enough to change 2% of the labels.
+LEAST_SIDE = 128
+
 
 @dataclass(frozen=True)
 class Saving:
@@ -74,7 +77,7 @@ class Pipeline:
             encoder = Backbone(recipe.backbone, not recipe.fine_tune, recipe.tiles).to(self.device)
             recipe = replace(recipe, network=encoder.new_network) if recipe.fine_tune else recipe
         elif corpus.train.kind == "pictures":
-            encoder = Pixels(3, corpus.side, corpus.side)
+            encoder = Pixels(3, corpus.side, corpus.side, LEAST_SIDE)
         if encoder:
             with counting("Reading images", sum(map(len, corpus.parts))) as advance:
                 corpus = encode_corpus(corpus, encoder, cache, advance)

@@ -10,7 +10,7 @@ from PIL import Image
 
 import ssl_siamese
 from ssl_siamese import load_model
-from ssl_siamese.data.encoding import Pixels
+from ssl_siamese.data.encoding import Pixels, encode_all
 from ssl_siamese.errors import InputError
 from ssl_siamese.export.framing import Framing
 from ssl_siamese.models.backbone import Backbone
@@ -61,6 +61,16 @@ def test_a_processor_that_pads_is_refused(backbone, monkeypatch):
     monkeypatch.setattr(encoder, "_process", lambda image: process(image.crop((-9, -9, 40, 40))))
     with pytest.raises(InputError, match="more to a picture"):
         Framing.of(encoder)
+
+
+def test_a_model_reads_a_jpeg_as_its_onnx_file_does(cli, photos):
+    photos("red/r.png", "red/r2.png", "blue/b.png", "blue/b2.png", "unlabeled/r.png")
+    quick = ["training.steps=1", "meta_iterations=0", "folds=0", "hydra.run.dir=run"]
+    assert cli("train", "dataset=folder", "dataset.path=photos", "recipe=strong", *quick)[0] == 0
+    picture(400, 533).save("photo.jpg")
+    encoder = load_model("run/model.pt").encoder
+    theirs = Framing.of(encoder)(torch.tensor(np.asarray(Image.open("photo.jpg"))))
+    assert (encode_all([Path("photo.jpg")], encoder) - theirs).abs().max() <= 1
 
 
 @pytest.mark.parametrize("recipe", ["transfer", "strong", "standard"])
