@@ -26,7 +26,7 @@ HOST, USUAL_PORT = "127.0.0.1", 8765
 def run(options: Namespace) -> int:
     setup = Setup(options.backbone, options.data_dir, options.device)
     start, path = locate(options.folder, options.labels)
-    collection = Collection.read(options.folder, start, options.layout, options.pool)
+    collection = Collection.read(options.folder, start, options.layout, options.pool, path)
     lock = exclusive(path.parent, f".{path.name}.lock", path)
     with logging_to_terminal(), lock, _listen(options.port) as listener:
         store = LabelStore(path, collection)

@@ -2,11 +2,12 @@
 
 import logging
 from argparse import Namespace
+from pathlib import Path
 
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.data.class_folders import copy_into_class
-from ssl_siamese.data.folder import require_one_spelling
-from ssl_siamese.data.image_files import list_files
+from ssl_siamese.data.folder import Folder, require_one_spelling
+from ssl_siamese.data.image_files import Listing, list_files
 from ssl_siamese.data.label_table import read_label_table
 from ssl_siamese.errors import InputError, some
 
@@ -21,10 +22,14 @@ def run(options: Namespace) -> int:
     require_one_spelling(labels.values())
     if not labels:
         raise InputError(f"{options.labels} gives no image a label")
+    held_out = _held_out(options.folder, listing) - labels.keys()
+    images = {name: file for name, file in listing.images.items() if name not in held_out}
     with logging_to_terminal():
+        if held_out:
+            log.info(f"{len(held_out):,} test or validation images are not copied.")
         before = set(list_files(options.to).images.values()) if options.to.exists() else set()
-        with counting("Copying", len(listing.images)) as advance:
-            for name, file in listing.images.items():
+        with counting("Copying", len(images)) as advance:
+            for name, file in images.items():
                 if file.exists():
                     before.discard(copy_into_class(file, options.to, labels.get(name, "")))
                 else:
@@ -34,7 +39,7 @@ def run(options: Namespace) -> int:
             log.info("%s", note)
         if before:
             log.warning("Warning: images from before remain: %s.", some(sorted(map(str, before))))
-        rest = len(listing.images) - len(labels)
+        rest = len(images) - len(labels)
         log.info(
             f"Copied {len(labels):,} images into {len(set(labels.values()))} classes"
             + f", and {rest:,} with no label into unlabeled/" * bool(rest)
@@ -42,3 +47,11 @@ def run(options: Namespace) -> int:
             options.to,
         )
     return 0
+
+
+def _held_out(root: Path, listing: Listing) -> set[str]:
+    try:
+        places = Folder(path=str(root), n_labeled=1).places(root, listing)[0]
+    except InputError:  # The table alone says what its images are.
+        return set()
+    return {name for name, place in places.items() if place.part != "train"}

@@ -63,8 +63,11 @@ class Cache:
         """Hold a shelf against other processes, which then find what this one has put there."""
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{name}.sqlite"
+        # One who waits holds the turn, or a long pass would take the shelf again and again.
+        with FileLock(f"{path}.turn.lock"):
+            held = FileLock(f"{path}.lock").acquire()
         try:
-            with FileLock(f"{path}.lock"), closing(sqlite3.connect(path)) as database, database:
+            with held, closing(sqlite3.connect(path)) as database, database:
                 database.execute("CREATE TABLE IF NOT EXISTS shelf (key PRIMARY KEY, value)")
                 yield Shelf(database)
         except sqlite3.DatabaseError as error:

@@ -42,7 +42,7 @@ class LabelTable:
     labels: dict[str, str] = field(default_factory=dict)
     picked: dict[str, str] = field(default_factory=dict)
     statuses: dict[str, str] = field(default_factory=dict)
-    missing: list[str] = field(default_factory=list)
+    missing: dict[str, tuple[str, str, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -51,7 +51,8 @@ def read_label_table(
 ) -> LabelTable:
     """In a table that we wrote, a guess counts only if it was changed, or ``with_guesses``.
 
-    Unless ``strict``, the row of an image that is gone is listed as ``missing``.
+    Unless ``strict``, the row of an image that is gone is kept in ``missing``: its label, picked
+    and status.
     """
     names, table = FileNames(listing.images, root), LabelTable()
     sheet, guesses, corrections, marked, unknown = _sheet(path, names), 0, 0, [], []
@@ -60,7 +61,11 @@ def read_label_table(
         where = f"{path}, line {line}"
         row = _by_column(where, cells, sheet.columns)
         file, label, how = row["file"], composed(row["label"]), row.get("picked", "").casefold()
-        if not label and (status := row.get("status", "").casefold()) in STATUSES:
+        status = row.get("status", "").casefold()
+        if not strict and (label or status) and composed(file) not in names.exact:
+            table.missing[file] = label, how, status
+            continue
+        if not label and status in STATUSES:
             table.statuses |= dict.fromkeys(names.named(file)[:1], status)
         if means_no_label(label) and not (label == "-1" and label in folders):
             marked += [label] if label else []
@@ -71,9 +76,6 @@ def read_label_table(
                 continue
             how, corrections = "corrected", corrections + 1
         found = names.named(file)
-        if not strict and composed(file) not in names.exact:
-            table.missing.append(file)
-            continue
         if not found:
             unread = FileNames(listing.passed_over, root).named(file)
             cause = f" ({listing.passed_over[unread[0]]})" if unread else ""

@@ -100,4 +100,7 @@ def growing_corpus(
                 due, shown = int(GROWTH * len(features)), time.monotonic()
     if len(features) < 2:
         raise InputError(f"fewer than two of the images in {collection.root} can be read")
-    yield without_leaks(so_far(), partial(thumbnails, cache=setup.cache, counting=counting))
+    corpus = without_leaks(so_far(), partial(thumbnails, cache=setup.cache, counting=counting))
+    if corpus.copies and len(corpus.copies.exact.unique()) < 2:
+        raise InputError(f"all the images in {collection.root} are the same")
+    yield corpus

@@ -27,20 +27,21 @@ class Finish:
     def start(self, sort: bool) -> None:
         if len(self.session.store.classes) < 2:
             raise InputError("label images of two classes first")
+        labels = self.session.store.snapshot()
         if self.lock.acquire(blocking=False):
             self._tell(stage="running", line="Starting", results=str(self.results), sorted=None)
-            threading.Thread(target=self._work, args=[sort], daemon=True).start()
+            threading.Thread(target=self._work, args=[labels, sort], daemon=True).start()
 
     def stop(self) -> None:
         if self.process:
             self.process.terminate()
 
-    def _work(self, sort: bool) -> None:
+    def _work(self, labels: Path, sort: bool) -> None:
         store = self.session.store
         source, root = store.collection.source, store.collection.root.resolve()
         settings = self.session.setup.settings | {
             "dataset.path": root,
-            "dataset.labels": store.path.resolve(),
+            "dataset.labels": labels,
             "dataset.layout": source.layout,
             "hydra.run.dir": self.results,
         }

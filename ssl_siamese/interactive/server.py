@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
+from ssl_siamese.data.folder import spelling
 from ssl_siamese.data.label_table import CONTROL, PICKED, STATUSES
 from ssl_siamese.data.pictures import as_jpeg
 from ssl_siamese.errors import InputError
@@ -121,16 +122,23 @@ class Server:
             for number, label, status, name in body["images"]:
                 to = self._entry([names[name], body["picked"], body.get("status", "")])
                 now = self.store.entries.get(self._id(number), Entry())
-                if now.picked == "random" and to.label and to.label != now.label:
-                    to = to._replace(picked="random")  # A slip that is mended was still drawn.
+                # Or a second look would take our worst errors out of the estimate.
+                if now.label and to.label and now.picked in ("", "random"):
+                    to = to._replace(picked=now.picked)
+                if now.label and now.label == to.label:
+                    self.views.kept.add(self._id(number))
                 changes[self._id(number)] = Entry(label, "", status), to
             return self.store.change(changes)
 
     def _undo(self, body: dict[str, Any]) -> Changes:
-        changes = body["changes"]
-        return self.store.change(
-            {self._id(n): (self._entry(to), self._entry(was)) for n, was, to in changes}
-        )
+        changes = {}
+        for number, *pair in body["changes"]:
+            was, to = map(self._entry, pair)
+            if spelling(was.label) != spelling(to.label):  # Its class may be spelled anew since.
+                was = was._replace(label=was.label and self.store.class_named(was.label))
+            changes[self._id(number)] = to, was
+            self.views.kept.discard(self._id(number))
+        return self.store.change(changes)
 
     def _rename(self, body: dict[str, Any]) -> Changes:
         return self.store.rename(body["old"], body["name"])

@@ -11,8 +11,9 @@ from ssl_siamese.data.image_files import composed
 from ssl_siamese.data.label_table import CONTROL, read_label_table
 from ssl_siamese.errors import InputError, some
 from ssl_siamese.interactive.collection import Collection, Entry, entries_of
-from ssl_siamese.ownership import seal_of, write_keeping
+from ssl_siamese.ownership import write_keeping
 from ssl_siamese.spreadsheets import as_csv, headed
+from ssl_siamese.storage import write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +45,13 @@ class LabelStore:
     def __init__(self, path: Path, collection: Collection) -> None:
         self.path, self.collection, self.lock = path, collection, threading.RLock()
         self.classes: list[str] = []
+        self.absent: dict[str, Entry] = {}
         self._load()
 
     def change(self, changes: Changes) -> Changes:
         """Make and return those changes whose images are still as their maker saw them."""
         with self.lock:
-            if self._stamp() != self.stamp:  # The user has edited the file.
-                self._load()
+            self._take_up_edits()
             made = {
                 name: (now, to)
                 for name, (was, to) in changes.items()
@@ -64,8 +65,11 @@ class LabelStore:
     def rename(self, old: str, new: str) -> Changes:
         """To the name of another class, it merges the two."""
         with self.lock:
+            self._take_up_edits()
             order, new = self.classes, self.class_named(new, but=old)
             members = {name: entry for name, entry in self.entries.items() if entry.label == old}
+            absent = self.absent.items()
+            self.absent = {n: e._replace(label=new) if e.label == old else e for n, e in absent}
             made = self.change({n: (e, e._replace(label=new)) for n, e in members.items()})
             if new not in order:  # It keeps its key.
                 self._order([new if name == old else name for name in order])
@@ -81,25 +85,50 @@ class LabelStore:
             raise InputError(f"{name[:LONGEST_NAME]!r} cannot be the name of a class")
         return name
 
+    def snapshot(self) -> Path:
+        """Write the labels of the images that are there now, which ``train`` insists on."""
+        with self.lock:
+            self._take_up_edits()
+            images, path = self.collection.listing.images, self.path.resolve()
+            present = [item for item in self.entries.items() if images[item[0]].exists()]
+            write_atomically(path := path.with_name(f".{path.name}"), _as_table(present))
+            return path
+
+    def _take_up_edits(self) -> None:
+        if self._stamp() not in (self.stamp, None):  # One that is gone is written anew.
+            self._load()
+
     def _load(self) -> None:
-        collection, entries = self.collection, {}
-        if self.path.exists() and self.path.stat().st_size:
+        collection, saved = self.collection, {}
+        if self._stamp():
             table = read_label_table(self.path, collection.listing, collection.root, strict=False)
-            entries = entries_of(table)
-            if table.missing:
-                log.warning("Labeled images that are gone: %s.", some(table.missing))
-                seal_of(self.path).unlink(missing_ok=True)  # So the file with them is kept.
-        entries |= {name: e for name, e in collection.entries.items() if name not in entries}
-        require_one_spelling(entry.label for entry in entries.values())
-        self._save(entries)
+            saved = entries_of(table)
+            self.absent = {name: Entry(*cells) for name, cells in table.missing.items()}
+            if self.absent:
+                log.warning("Labels are kept of images that are gone: %s.", some([*self.absent]))
+            self._name_overruled(saved)
+        require_one_spelling(entry.label for entry in saved.values())
+        names = {spelling(entry.label): entry.label for entry in saved.values()}
+        start = {
+            name: entry._replace(label=names.get(spelling(entry.label), entry.label))
+            for name, entry in collection.entries.items()
+            if name not in saved
+        }
+        self._save(saved | start)
+
+    def _name_overruled(self, saved: dict[str, Entry]) -> None:
+        start, entries = self.collection.source.labels, self.collection.entries
+        if start and Path(start).stat().st_mtime > self.path.stat().st_mtime:
+            differ = [n for n, entry in entries.items() if saved.get(n, entry).label != entry.label]
+            if differ:
+                message = "Warning: %s has changed, but the labels in %s hold for %s."
+                log.warning(message, start, self.path, some(differ))
 
     def _save(self, entries: dict[str, Entry]) -> None:
         rank = {name: at for at, name in enumerate(self.classes)}
         # By class, so that the classes keep their keys when the command is run again.
         rows = sorted(entries.items(), key=lambda item: rank.get(item[1].label, len(rank)))
-        # Without the byte-order mark, Excel would garble names and then save them so.
-        content = as_csv(HEADER, ((name, *entry) for name, entry in rows), "utf-8-sig")
-        write_keeping(self.path, content)
+        write_keeping(self.path, _as_table([*rows, *self.absent.items()]))
         self.entries, self.stamp = entries, self._stamp()
         self._order(self.classes)
 
@@ -109,7 +138,12 @@ class LabelStore:
 
     def _stamp(self) -> tuple[int, int] | None:
         status = self.path.stat() if self.path.exists() else None
-        return status and (status.st_mtime_ns, status.st_size)
+        return (status.st_mtime_ns, status.st_size) if status and status.st_size else None
+
+
+def _as_table(rows: list[tuple[str, Entry]]) -> bytes:
+    # Without the byte-order mark, Excel would garble names and then save them so.
+    return as_csv(HEADER, ((name, *entry) for name, entry in rows), "utf-8-sig")
 
 
 def _said(entry: Entry) -> tuple[str, str]:

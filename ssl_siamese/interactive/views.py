@@ -21,6 +21,7 @@ class Views:
         self.ids = list(self.store.collection.listing.images)
         self.number_of = {name: number for number, name in enumerate(self.ids)}
         self.to_label = set(self.store.collection.ids)
+        self.kept: set[str] = set()  # Labels that looked wrong, and that the user stands by.
 
     def state(self) -> dict[str, Any]:
         session, entries = self.session, self.store.entries
@@ -122,6 +123,7 @@ class Views:
                 self._cards(answer, rows, guesses[rows]), rows.tolist(), strict=True
             )
             if card[3] == answer.corpus.classes[train.labels[row]]
+            and train.ids[row] not in self.kept
             and self.store.entries.get(train.ids[row], NOTHING).picked != "reviewed"
         ]
 

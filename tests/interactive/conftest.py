@@ -21,7 +21,7 @@ class Served:
 
     def __init__(self, folder, backbone, labels=None):
         start, self.path = locate(folder, labels)
-        self.store = LabelStore(self.path, Collection.read(folder, start, "auto", ()))
+        self.store = LabelStore(self.path, Collection.read(folder, start, "auto", (), self.path))
         self.server = Server(Session(self.store, Setup(backbone, device="cpu")))
         listener = socket.create_server(("127.0.0.1", 0))
         self.host, self.token = f"127.0.0.1:{listener.getsockname()[1]}", self.server.app.token

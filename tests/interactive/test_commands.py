@@ -44,6 +44,13 @@ def test_sort_copies_every_image_once_and_stays_inside_its_folder(cli, photos):
     assert [len(list(Path("sorted", name).iterdir())) for name in ("red", "unlabeled")] == [2, 1]
 
 
+def test_sort_leaves_held_out_images_alone(cli, photos):
+    folder = photos("red/r.png", "unlabeled/b.png", "test/red/r2.png")
+    Path("labels.csv").write_text("file,label\nred/r.png,red\n")
+    assert cli("sort", "labels.csv", folder, "--to", "sorted")[0] == 0
+    assert sorted(path.name for path in Path("sorted").glob("*/*")) == ["b.png", "r.png"]
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [

@@ -77,9 +77,9 @@ def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
     assert served.saved() == THREE | dict.fromkeys(first, "green")
     press(page, "Backspace")
     expect(page.locator(".tile")).to_have_count(11)
-    press(page, ".")
+    page.locator(f".tile[data-number='{served.ids.index(first[0])}']").dblclick()
     expect(page.locator("#large p")).to_have_text(first[0])
-    press(page, "Escape", "Control+a", "Enter")
+    press(page, ".", "Control+a", "Enter")
     assert list(served.saved().values()).count("red") == 12
     press(page, "F2", *"blue", "Enter")
     expect(page.locator("#classes button")).to_have_count(2)

@@ -25,7 +25,7 @@ def test_the_first_images_cover_the_folder_and_guesses_follow_the_labels(served)
 
 def test_finishing_gives_the_guesses_that_the_page_showed(served):
     assert served.post("finish", sort=True)[0] == 409
-    served.label(THREE | {"r1.png": "green"})
+    served.label(THREE | {"r1.png": "red", "r2.png": "green"})
     served.label({"b1.png": ""}, picked="", status="none")
     served.settled()
     shown = {
@@ -35,20 +35,24 @@ def test_finishing_gives_the_guesses_that_the_page_showed(served):
         for group in served.grid(view, name)
         for file in group
     }
+    Path("photos/r1.png").unlink()
+    del shown["r1.png"]
     served.post("finish", sort=True)
     finish = served.settled(lambda state: state["finish"]["stage"] != "running")["finish"]
     assert finish["stage"] == "done", finish
     with Path("photos-results/labels.csv").open(encoding="utf-8-sig") as file:
         assert {row["id"]: row["label"] for row in csv.DictReader(file) if row["label"]} == shown
     in_folders = {path.name: path.parent.name for path in Path("photos-sorted").glob("*/*.png")}
-    assert in_folders == dict.fromkeys(served.ids, "unlabeled") | shown
+    assert in_folders == dict.fromkeys({*served.ids} - {"r1.png"}, "unlabeled") | shown
     assert "b1.png" not in shown
     for name in ("report.html", "model.pt"):
         content = Path("photos-results", name).read_bytes()
         assert served.raw(f"/{served.token}/results/{name}") == (200, content)
 
 
-def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(serve, photos):
+def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(
+    serve, photos, caplog
+):
     folder = photos("red/r0.png", "green/g0.png", *(f"unlabeled/b{n}.png" for n in range(4)))
     assert serve(folder).saved() == {"red/r0.png": "red", "green/g0.png": "green"}
     mine = Path("mine.csv")
@@ -57,7 +61,9 @@ def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(
     served.label({"unlabeled/b1.png": "blue"})
     assert mine.read_text() == "file,label,note\nunlabeled/b0.png,blue,mine\n"
     served.stop()
+    mine.write_text("file,label\nunlabeled/b0.png,navy\n")
     saved = serve(folder, mine).saved()
+    assert "mine.csv has changed" in caplog.text
     assert saved["unlabeled/b0.png"] == saved["unlabeled/b1.png"] == "blue"
 
 
@@ -117,6 +123,38 @@ def test_an_edit_of_the_file_while_the_page_is_open_is_taken_up(served):
     assert served.saved() == THREE | {"g1.png": "green", "r1.png": "red"}
 
 
+def test_labels_outlast_a_deleted_table_and_images_that_are_away(serve, colours):
+    served = serve(colours)
+    served.label(THREE)
+    served.path.unlink()
+    served.label({"r1.png": "red"})
+    served.stop()
+    (colours / "r0.png").rename("away.png")
+    served = serve(colours)
+    served.post("rename", old="red", name="pink")
+    served.stop()
+    Path("away.png").rename(colours / "r0.png")
+    assert serve(colours).saved() == THREE | {"r0.png": "pink", "r1.png": "pink"}
+
+
+def test_albums_stay_albums_when_a_loose_photo_is_added(serve, photos):
+    folder = photos(*(f"{year}/r{n}.png" for year in (2019, 2020) for n in range(3)))
+    served = serve(folder)
+    served.label({"2019/r0.png": "red"})
+    served.stop()
+    assert serve(photos("g.png")).saved() == {"2019/r0.png": "red"}
+
+
+def test_a_class_keeps_one_spelling(serve, photos):
+    served = serve(photos("red/r0.png", "red/r1.png", "green/g0.png", "b0.png"))
+    moved = served.label({"red/r0.png": "green"}, seen="red")[1]["changes"]
+    served.post("rename", old="red", name="Red")
+    served.post("undo", changes=moved)
+    served.stop()
+    saved = serve(photos("red/r2.png")).saved()
+    assert [saved[f"red/r{number}.png"] for number in range(3)] == ["Red"] * 3
+
+
 def test_copies_broken_files_and_wrong_labels_have_their_places(serve, colours):
     shutil.copy(colours / "g9.png", colours / "g9 copy.png")
     (colours / "broken.png").write_bytes(b"\x89PNG\r\n")
@@ -126,6 +164,9 @@ def test_copies_broken_files_and_wrong_labels_have_their_places(serve, colours):
     trust = served.settled(lambda state: state["trust"])["trust"]
     assert 50 < trust["low"] < trust["right"] <= trust["high"] <= 100
     assert served.grid("wrong") == [["r7.png"]]
+    served.label({"r7.png": "blue"}, seen="blue", picked="reviewed")
+    assert served.grid("wrong") == []
+    assert served.store.entries["r7.png"].picked == "random", "it still counts against us"
     assert {"g9.png", "g9 copy.png"} in map(set, served.grid("copies"))
     assert served.grid("unreadable") == [["broken.png"]]
 

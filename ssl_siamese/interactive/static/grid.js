@@ -5,6 +5,7 @@ import { asCard } from "./link.js";
 
 const SIDE = 190;
 const SPARE_ROWS = 2;
+const HEADED = ["unfit", "copies"];
 
 export class Grid {
   groups = [];
@@ -38,7 +39,13 @@ export class Grid {
     if (!inPlace) this.#show([], 0);
     const groups = await (await request).json();
     if (request !== this.request || (onlyIfUntouched && !this.isUntouched)) return;
-    this.#show(groups.map((group) => group.map(asCard)), inPlace ? this.cursor : 0);
+    let fresh = groups.map((group) => group.map(asCard));
+    const { card } = this;
+    if (onlyIfUntouched && card) { // The next key is meant for the image under the cursor.
+      if (HEADED.includes(view)) return;
+      fresh = [[card, ...fresh.flat().filter(({ number }) => number !== card.number)]];
+    }
+    this.#show(fresh, inPlace ? this.cursor : 0);
   }
 
   taken(cards, labelOf, status) {
@@ -113,7 +120,7 @@ export class Grid {
     const width = $("#grid").clientWidth;
     this.columns = Math.max(3, Math.floor(width / SIDE));
     this.side = Math.max(1, Math.floor(width / this.columns));
-    const headed = ["unfit", "copies"].includes(this.view);
+    const headed = HEADED.includes(this.view);
     const cells = (this.cells = []);
     for (const group of this.groups) {
       while (cells.length % this.columns) cells.push(null);
