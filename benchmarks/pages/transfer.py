@@ -125,7 +125,7 @@ def choosing() -> Table:
     counts = (20, 40, 60, 100)
     yield ["Set", "Labels by", *map(str, counts), "Until every class is shown", "Interval holds"]
     ways = {"page": "The page", "suggest": "`suggest`", "random": "Chance"}
-    for name, title in SETS.items():
+    for name, title in list(SETS.items())[:5]:
         for number, (way, called) in enumerate(ways.items()):
             measures = (*(f"error_{count}" for count in counts), "every_class", "low", "high")
             *errors, shown, low, high = (by_seed("choosing", m, [name], [way]) for m in measures)
