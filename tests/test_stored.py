@@ -74,6 +74,8 @@ def test_a_model_keeps_its_preprocessing():
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("name", ["features", "images", "backbone"])
 def test_a_pickled_estimator_predicts_as_it_did(name):
+    if name == "backbone":
+        pytest.importorskip("transformers", "5.27")  # No older than the one that was pickled.
     model = pickle.loads((STORED / f"estimators-1/{name}.pickle").read_bytes())
     digits = load_digits()
     inputs = (digits.data if name == "features" else digits.images / 16)[100:120]
