@@ -1,7 +1,9 @@
 """A training step of the small network, inside Lightning and outside it, over one long fit."""
 
+import statistics
 import time
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from ssl_siamese.hardware import keep_freed_memory
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.runs.tensorboard import TensorBoardLog
 from ssl_siamese.training import Training
+from ssl_siamese.training.module import STEPS_A_READING
 from ssl_siamese.training.pipeline import Pipeline
 from ssl_siamese.training.trainer import TrainerOptions
 
@@ -22,7 +25,7 @@ STEPS, WARM_UP = 1000, 25
 
 
 class _Stopwatch(Callback):
-    """Keeps the time and the loss of each step."""
+    """Keeps the time of each step, and the loss of the first few."""
 
     def __init__(self) -> None:
         self.times: list[float] = []
@@ -30,15 +33,18 @@ class _Stopwatch(Callback):
 
     def note(self, loss: torch.Tensor) -> None:
         self.times.append(time.perf_counter())
-        self.losses.append(loss.detach())
+        if len(self.losses) < WARM_UP:
+            self.losses.append(loss.detach())
 
     def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any) -> None:
         self.note(outputs["loss"])
 
     def result(self) -> tuple[float, float]:
         """Return the seconds a step after the first few, and the mean loss of those few."""
-        seconds = (self.times[-1] - self.times[WARM_UP - 1]) / (STEPS - WARM_UP)
-        return seconds, torch.stack(self.losses[:WARM_UP]).mean().item()
+        # The median of blocks that each log once, so that another program's burst does not count.
+        blocks = pairwise(self.times[WARM_UP - 1 :: STEPS_A_READING])
+        seconds = statistics.median(end - start for start, end in blocks) / STEPS_A_READING
+        return seconds, torch.stack(self.losses).mean().item()
 
 
 def lightning() -> tuple[float, float]:
