@@ -25,6 +25,7 @@ meta_iterations: "${per:{digits: 12, else: 25}}"
 classify_by: nearest
 budget: 1
 backbone: null
+backbone_precision: auto
 fine_tune: false
 tiles: true
 folds: 0

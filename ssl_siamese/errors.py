@@ -13,6 +13,12 @@ class TrainingError(RuntimeError):
     """Training went wrong in a way that would make its labels worthless."""
 
 
+def is_device_failure(error: BaseException) -> bool:
+    """Whether a GPU is out of memory, or cannot run what it is asked to."""
+    starts = ("CUDA out of memory", "MPS backend out of memory", "CUDA error", "cuDNN error")
+    return isinstance(error, RuntimeError) and str(error).startswith(starts)
+
+
 def some(names: Sequence[str], most: int = 5) -> str:
     """List the first few names for a message."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""

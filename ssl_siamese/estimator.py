@@ -103,6 +103,12 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         options = TrainerOptions(
             self.trainer or {}, _several(self.logger), _several(self.callbacks)
         )
+        for key in ("devices", "num_nodes"):
+            if (count := options.arguments.get(key, 1)) not in (1, "1", "auto"):
+                raise InputError(
+                    f"trainer.{key}={count} cannot be honoured: the estimator uses one device. "
+                    "The command line takes several, and so does a Lightning script of your own"
+                )
         if isinstance(X, Dataset):
             self.__dict__.pop("n_features_in_", None)
         else:
@@ -116,10 +122,11 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         for logger in options.loggers:
             logger.log_hyperparams(self._hyperparameters(corpus.train.kind))
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            outcome = pipeline.encoded().train()
+            pipeline = pipeline.encoded()
+            outcome = pipeline.train()
 
         self.model_ = outcome.classifier
-        guesses, confidence = outcome.transduction()
+        _, guesses, confidence, *_ = pipeline.labels(outcome)
         self.transduction_, self.confidence_ = self.classes_[guesses.numpy()], confidence.numpy()
         self.cross_validation_ = outcome.estimate()
         return self

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from ssl_siamese.ownership import Recognise, write_own
@@ -30,11 +31,12 @@ def write_csv(
 def as_csv(
     header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
 ) -> bytes:
-    text = io.StringIO()
+    text = io.TextIOWrapper(content := io.BytesIO(), encoding, "backslashreplace", newline="")
     writer = csv.writer(text)
-    for row in (header, *rows):
+    for row in chain([header], rows):
         writer.writerow(escape(cell) if isinstance(cell, str) else cell for cell in row)
-    return text.getvalue().encode(encoding, errors="backslashreplace")
+    text.flush()
+    return content.getvalue()
 
 
 def headed(columns: Sequence[str]) -> Recognise:

@@ -48,8 +48,8 @@ CASES = {
     "llgc_million": Case(
         "the same on more points",
         "many_features",
-        {"100,000 points": ("llgc:recall", 100_000), "1,000,000 points": ("llgc:recall", 10**6)},
-        "recall",
+        {"100,000 points": ("llgc:ours", 100_000), "1,000,000 points": ("llgc:ours", 10**6)},
+        "pool error %",
     ),
     "llgc_every_pair": Case(
         "60,000 points, every pair, alpha 0.9",
@@ -98,6 +98,44 @@ CASES = {
         "photos",
         {"5,000 files": ("runs:folder", 5000), "50,000 files": ("runs:folder", 50_000)},
         "images",
+    ),
+    "features": Case(
+        "DINOv2-small's features of 320 JPEG files of 640×480, with decoding",
+        "few_photos",
+        {
+            "ssl-siamese": ("features:ours", "auto"),
+            "ssl-siamese, float32": ("features:ours", "float32"),
+            "the usual transformers loop": ("features:usual",),
+        },
+        "images",
+        "same",
+    ),
+    "workers": Case(
+        "`ssl-siamese features` on 1,280 such files, with start-up",
+        "few_photos",
+        {"2 workers of one thread": ("features:workers", 2), "1 worker": ("features:workers", 1)},
+        "features computed",
+        "same",
+    ),
+    "predict": Case(
+        "`ssl-siamese predict` on one photo, with start-up",
+        "few_photos",
+        {"ssl-siamese": ("features:predict",)},
+        "images",
+    ),
+    "rows": Case(
+        "`transfer` on rows of 384 features in a `.npy`, within 4 GB of private memory",
+        "rows",
+        {f"{n:,} rows": ("runs:rows", f"rows-{n}") for n in (100_000, 200_000, 2_000_000)},
+        "pool error %",
+        "same",
+        1,
+    ),
+    "unequal": Case(
+        "the same on 10,050 rows of two classes",
+        "two_classes",
+        {"1 to 1": ("runs:rows", "ratio-1"), "200 to 1": ("runs:rows", "ratio-200")},
+        "pool error %",
     ),
     "page": Case(
         "from a label on the page to every guess and the next choices",

@@ -1,10 +1,12 @@
-"""Write the cases' inputs, all made from real MNIST, into the working directory."""
+"""Write the cases' inputs, nearly all made from real MNIST, into the working directory."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.decomposition import PCA
 from torch import Tensor
@@ -36,6 +38,43 @@ def photos(data_dir: str) -> None:
         if row < 5000:
             twin.parent.mkdir(parents=True, exist_ok=True)
             twin.hardlink_to(file)
+
+
+def few_photos(data_dir: str) -> None:
+    """1,280 JPEG files of 640×480, with noise for the decoder, and 40 of them in class folders."""
+    corpus = Benchmark(name="mnist", data_dir=data_dir, n_labeled=40, n_train=1280).load(seed=0)
+    for row, label in enumerate(corpus.train.labels.tolist()):
+        file = Path("few", "unlabeled" if label < 0 else str(label), f"{row}.jpg")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray(corpus.train.inputs[row, 0].numpy()).resize((640, 480))
+        noisy = Image.blend(picture, Image.effect_noise((640, 480), 40), 0.3)
+        noisy.convert("RGB").save(file, quality=90)
+
+
+def rows(data_dir: str) -> None:
+    """384 principal components of moved images, with 100 labels, and its first rows."""
+    corpus, sizes = _mnist(data_dir), (2_000_000, 200_000, 100_000)
+    pca, arrays = PCA(384, random_state=0).fit(_flat(corpus.train.inputs)), []
+    for size in sizes:
+        folder = _labels_in(f"rows-{size}", _given(corpus, size), corpus.truth.repeat(34)[:size])
+        arrays.append(np.lib.format.open_memmap(folder / "x_train.npy", "w+", "f4", (size, 384)))
+    for number, copy in enumerate(islice(_copies(corpus, 35), 1, None)):
+        points = pca.transform(_flat(copy))
+        for array in arrays:
+            part = array[number * len(points) :][: len(points)]
+            part[:] = points[: len(part)]
+
+
+def two_classes(data_dir: str) -> None:
+    """Round clouds, in which a search by clusters has nothing to hold on to."""
+    chance = np.random.default_rng(0)
+    for ratio in (1, 200):
+        truth = (np.arange(10_050) % (ratio + 1) == 0).astype(int)
+        given = np.full_like(truth, -1)
+        for label in (0, 1):
+            given[np.flatnonzero(truth == label)[:10]] = label
+        points = 0.4 * chance.normal(size=(2, 384))[truth] + chance.normal(size=(len(truth), 384))
+        np.save(_labels_in(f"ratio-{ratio}", given, truth) / "x_train.npy", points.astype("f4"))
 
 
 def digits(data_dir: str) -> None:
@@ -89,6 +128,13 @@ def _copies(corpus: Corpus, count: int) -> Iterator[Tensor]:
 def _write_images(name: str, corpus: Corpus, inputs: Tensor) -> None:
     test = {"x_test": corpus.test.inputs[:, 0], "y_test": corpus.test.labels}
     np.savez(name, x_train=inputs[:, 0], y_train=_given(corpus, len(inputs)), **test)
+
+
+def _labels_in(name: str, given: np.ndarray, truth: ArrayLike) -> Path:
+    (folder := Path(name)).mkdir()
+    np.save(folder / "y_train.npy", given)
+    np.save(folder / "truth.npy", truth)
+    return folder
 
 
 def _given(corpus: Corpus, count: int) -> np.ndarray:

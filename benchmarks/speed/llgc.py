@@ -16,28 +16,6 @@ def ours(count: int, neighbors: int | None = NEIGHBORS, alpha: float = 0.99) -> 
     return seconds, _pool_error(guess.labels.numpy(), given, truth)
 
 
-def recall(count: int) -> tuple[float, float]:
-    """Return the share of 1,000 points' true neighbours that the graph holds."""
-    import torch
-
-    from ssl_siamese.labeling import graph
-    from ssl_siamese.labeling.search import exact_neighbors
-
-    rows = torch.from_numpy(np.random.default_rng(1).choice(count, 1000, replace=False))
-    search, found = graph.nearest_others, []
-
-    def recording(points: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
-        squared, indices = search(points, k)
-        found.append(indices[rows])
-        return squared, indices
-
-    graph.nearest_others = recording
-    seconds, _ = ours(count)
-    points = torch.from_numpy(_read(count)[0])
-    true = exact_neighbors(points[rows], points, NEIGHBORS + 1)[1][:, 1:]
-    return seconds, (true[:, :, None] == found[-1][:, None]).any(dim=2).float().mean().item()
-
-
 def label_spreading() -> tuple[float, float]:
     from sklearn.semi_supervised import LabelSpreading
 

@@ -1,11 +1,15 @@
 """Whole runs of the command line, from the import of torch to the report."""
 
 import io
+import resource
 import tempfile
 import time
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.processes import run_python
 from ssl_siamese.cli.main import main
 from ssl_siamese.storage import read_json
 
@@ -24,6 +28,16 @@ def folder(count: int) -> tuple[float, float]:
     """With no backbone and hardly any training, what is left is the reading of the files."""
     data = ["dataset=folder", f"dataset.path=photos-{count}", f"data_dir=cache-{count}"]
     return _train("n_images", *data, "recipe=strong", "meta_iterations=1", "budget=0.05")
+
+
+def rows(folder: str) -> tuple[float, float]:
+    resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9, 4 * 10**9))
+    data = ["dataset=arrays", f"dataset.path={folder}", "recipe=transfer", "device=cpu"]
+    with tempfile.TemporaryDirectory() as run:
+        seconds = run_python("-m", "ssl_siamese", "train", *data, f"hydra.run.dir={run}").seconds
+        labels = np.loadtxt(Path(run, "labels.csv"), int, delimiter=",", skiprows=1, usecols=1)
+    truth, given = (np.load(Path(folder, f"{name}.npy")) for name in ("truth", "y_train"))
+    return seconds, 100 * float(np.mean((labels != truth)[given < 0]))
 
 
 def _train(answer: str, *overrides: str) -> tuple[float, float]:

@@ -11,10 +11,8 @@ from benchmarks.transfer import parts
 from benchmarks.transfer.choosing import choosing
 from benchmarks.transfer.sets import FILES, Sets
 
-PARTS = {
-    part.__name__: part
-    for part in (parts.cases, parts.strangers, parts.rounds, parts.priors, choosing)
-}
+PARTS = {name: getattr(parts, name) for name in ("cases", "strangers", "rounds", "priors")}
+PARTS |= {"precisions": parts.precisions, "choosing": choosing}
 SETS = (*FILES, "cifar10")
 
 

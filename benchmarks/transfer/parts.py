@@ -50,6 +50,17 @@ def cases(sets: Sets, name: str, seed: int) -> Rows:
         yield row | _held_out(corpus, seed)
 
 
+def precisions(sets: Sets, name: str, seed: int) -> Rows:
+    """The pool's error on exact features, and on those of the quick way."""
+    for case in CASES:
+        row: dict[str, object] = {"case": case}
+        for precision in ("float32", "int8"):
+            corpus = cut(sets.whole(name, precision), case, seed)
+            wrong = train(corpus, seed).transduction()[0] != corpus.truth
+            row[precision] = percent(wrong[corpus.train.labels < 0])
+        yield row
+
+
 def _held_out(corpus: Corpus, seed: int) -> dict[str, float]:
     """Train without every fifth image of the pool, and predict those."""
     new = (corpus.train.labels < 0) & (torch.arange(len(corpus.train)) % 5 == 4)

@@ -12,10 +12,11 @@ from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Benchmark
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cached_encoding import encode_corpus
 from ssl_siamese.data.corpus import Corpus, Samples, class_names, encode_labels
-from ssl_siamese.data.encoding import encode_corpus
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.precision import with_precision
 from ssl_siamese.training.outcome import Outcome
 from ssl_siamese.training.pipeline import Pipeline
 
@@ -38,14 +39,15 @@ class Sets:
         self.backbone = Backbone("facebook/dinov2-small", tiles=True).to(pick_device())
         self.whole = cache(self._whole)
 
-    def encoded(self, corpus: Corpus) -> Corpus:
+    def encoded(self, corpus: Corpus, precision: str = "float32") -> Corpus:
+        backbone = with_precision(self.backbone, precision)
         with counting("Features", sum(map(len, corpus.parts))) as advance:
-            return encode_corpus(corpus, self.backbone, self.cache, advance)
+            return encode_corpus(corpus, backbone, self.cache, advance)
 
-    def _whole(self, name: str) -> Samples:
+    def _whole(self, name: str, precision: str = "float32") -> Samples:
         """Return a set's features, with every label."""
         if name == "cifar10":
-            return self.encoded(replace(self.cifar, n_test=0).load(0)).train
+            return self.encoded(replace(self.cifar, n_test=0).load(0), precision).train
         root, (pattern, class_of) = self.photos / name, FILES[name]
         files = sorted(root.glob(pattern))
         if name == "caltech":
@@ -55,7 +57,7 @@ class Sets:
         names = [class_of(file.relative_to(root)) for file in files]
         labels = encode_labels(names, class_names(names))
         samples = Samples(torch.empty(len(files), 0), labels, list(map(str, files)), files)
-        return self.encoded(Corpus([], samples)).train
+        return self.encoded(Corpus([], samples), precision).train
 
 
 def cut(whole: Samples, case: str, seed: int) -> Corpus:

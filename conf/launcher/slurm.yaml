@@ -1,14 +1,17 @@
 # @package _global_
-# A job array with one GPU a job. A job that is preempted or times out is requeued and continues.
+# A job array with a task and a GPU for each of trainer.devices. A job that is preempted or times
+# out is requeued and continues.
 defaults:
   - override /hydra/launcher: submitit_slurm
 
 hydra:
   mode: MULTIRUN
   launcher:
-    gpus_per_node: 1
+    nodes: ${oc.select:trainer.num_nodes,1}
+    tasks_per_node: ${device_count:${oc.select:trainer.devices,1}}
+    gpus_per_node: ${.tasks_per_node}
     cpus_per_task: 2
-    mem_gb: 8
+    mem_gb: ${times:8,${.tasks_per_node}}
     timeout_min: 120
     max_num_timeout: 20
     additional_parameters:

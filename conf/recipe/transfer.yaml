@@ -23,6 +23,7 @@ training:
   precision: float32
 
 pseudo_labels:
+  max_pool: 100000
   relabel: true
   features: hidden
   components: null

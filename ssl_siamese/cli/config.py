@@ -26,8 +26,10 @@ FORMER_DEFAULTS = {"labeler": ("llgc", "spread"), "tiles": (False, True)}
 setup_globals()  # Hydra's own resolvers, such as `now`.
 for name, resolver in {
     "cache_dir": lambda: user_cache_dir("ssl-siamese", appauthor=False),
+    "device_count": lambda devices: 1 if devices == "auto" else devices,
     "job_name": job_name,
     "parallel_jobs": parallel_jobs,
+    "times": lambda first, second: first * int(second),
 }.items():
     OmegaConf.register_new_resolver(name, cast(Any, resolver), replace=True)
 

@@ -12,10 +12,12 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from ssl_siamese.cli.config import job_in
+from ssl_siamese.cli.follower import follow
 from ssl_siamese.cli.messages import cause_of, expected_cause
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder, exclusive
+from ssl_siamese.sweeps.places import Place
 from ssl_siamese.sweeps.workers import exit_with_parent
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,9 @@ log = logging.getLogger(__name__)
 def run_job(config: DictConfig, started: float | None = None) -> float | None:
     """Run, continue or skip one job. Return its validation error, for a tuner to minimise."""
     started, hydra = started or time.monotonic(), HydraConfig.get()
+    if (place := Place.of(config.trainer)).rank:  # A further task of a cluster's job.
+        follow(place)
+        return None
     folder = RunFolder(Path(hydra.runtime.output_dir))
     in_sweep = hydra.mode == RunMode.MULTIRUN
     parallel = in_sweep and "joblib" in hydra.launcher._target_

@@ -89,8 +89,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
     label = commands.add_parser("label", help="label a folder by clicking, in your browser")
     suggest = commands.add_parser("suggest", help="write the images to label next, as a CSV")
-    for command in (label, suggest):
+    features = commands.add_parser("features", help="compute a folder's features, on many machines")
+    for command in (label, suggest, features):
         command.add_argument("folder", type=Path, metavar="FOLDER", help="your images")
+        command.add_argument("--backbone", metavar="NAME", help="a pretrained model, or its folder")
+        command.add_argument(
+            "--precision", choices=["auto", "float32", "bfloat16", "int8"], help="of the backbone"
+        )
+        command.add_argument("--data-dir", metavar="DIR", help="where features are cached")
+        command.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    for command in (label, suggest):
         command.add_argument("--labels", type=Path, metavar="FILE.csv", help="the labels so far")
         command.add_argument(
             "--layout",
@@ -101,9 +109,6 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         command.add_argument(
             "--pool", action="append", default=[], metavar="NAME", help="an unlabeled subfolder"
         )
-        command.add_argument("--backbone", metavar="NAME", help="a pretrained model, or its folder")
-        command.add_argument("--data-dir", metavar="DIR", help="where features are cached")
-        command.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
     label.add_argument("--port", type=int, metavar="N", help="8765 if it is free, or else any")
     label.add_argument("--no-browser", action="store_true", help="only print the address")
     suggest.add_argument("--count", type=int, default=30, metavar="N", help="how many")

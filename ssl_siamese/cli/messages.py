@@ -5,7 +5,7 @@ import re
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from ssl_siamese.errors import InputError, TrainingError
+from ssl_siamese.errors import InputError, TrainingError, is_device_failure
 
 EXTRAS = {
     "hydra/launcher/joblib": "parallel",
@@ -29,6 +29,9 @@ def expected_cause(error: BaseException) -> str | None:
         return _one_line(re.split(r"\n\s*(?:full_key|See https|Config search)", str(error))[0])
     if isinstance(error, InputError | TrainingError):
         return _one_line(error)
+    if is_device_failure(error) and "out of memory" in str(error):
+        cause = ". ".join(str(error).splitlines()[0].split(". ")[:2])
+        return f"{cause}. Lower training.batch_size or jobs_per_gpu, or free the GPU"
     return None
 
 

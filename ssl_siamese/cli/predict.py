@@ -18,11 +18,12 @@ from torch import Tensor
 
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cached_encoding import encode_through
 from ssl_siamese.data.class_folders import copy_into_class
-from ssl_siamese.data.encoding import encode, encode_through
+from ssl_siamese.data.encoding import encode
 from ssl_siamese.data.image_files import Listing, as_text, list_files
 from ssl_siamese.errors import InputError, require_number
-from ssl_siamese.hardware import pick_device
+from ssl_siamese.hardware import keep_freed_memory, pick_device
 from ssl_siamese.models import Classifier, load_model
 from ssl_siamese.ownership import require_own, write_own
 from ssl_siamese.runs.folder import RunFolder
@@ -44,6 +45,7 @@ def _predict(options: Namespace) -> None:
     require_number("--min-confidence", options.min_confidence, at_least=0, at_most=1)
     files = _files(options.paths)
     _require_safe_outputs(options)
+    keep_freed_memory()
     classifier = load_model(options.model, pick_device(options.device), options.allow)
     inputs = _inputs(classifier, options.model, list(files.values()))
     ids, embeddings, probabilities = _classify(classifier, list(files), inputs)
@@ -119,7 +121,7 @@ def _inputs(
     with suppress(InputError, OSError, KeyError):
         folders.insert(0, RunFolder(model.parent).read_job().settings["data_dir"])
     for cache in (Cache(Path(folder).expanduser() / "cache") for folder in folders):
-        if cache.has(encoder.key) or cache.has(encoder.former_key):
+        if cache.has(encoder.former_key):
             return encode_through(cache, files, encoder)
     return encode(files, encoder)
 

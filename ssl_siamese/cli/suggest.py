@@ -19,7 +19,8 @@ HEADER = ["file", "label", "guess", "picked", "status"]
 
 def run(options: Namespace) -> int:
     require_integer("--count", options.count)
-    setup, out = Setup(options.backbone, options.data_dir, options.device), options.out
+    setup = Setup(options.backbone, options.data_dir, options.device, options.precision)
+    out = options.out
     collection = Collection.read(options.folder, options.labels, options.layout, options.pool)
     # The last round's file, filled in, may take the next round: its labels are carried on.
     is_input = options.labels and out.exists() and out.samefile(options.labels)

@@ -14,6 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli import report
 from ssl_siamese.cli.config import compose_config, job_in
+from ssl_siamese.cli.follower import follow
 from ssl_siamese.cli.job import run_job
 from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override
 from ssl_siamese.cli.sweep import Sweep
@@ -24,6 +25,7 @@ from ssl_siamese.config.unread import require_network_is_used
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import REPORT_FILES, Job, RunFolder, exclusive
 from ssl_siamese.sweeps.naming import override_key
+from ssl_siamese.sweeps.places import Place
 
 
 def run(options: Namespace) -> int:
@@ -37,11 +39,17 @@ def run(options: Namespace) -> int:
         _call_hydra([*overrides, "--cfg", options.cfg, *["--resolve"] * options.resolve])
         return 0
     if options.multirun or sweep.config.hydra.mode == RunMode.MULTIRUN:
+        submits = "submitit" in sweep.config.hydra.launcher._target_
+        if not submits and Place.of(sweep.config.trainer).port is not None:
+            raise InputError("a sweep over several nodes or tasks needs launcher=slurm")
         return _run_sweep(sweep, overrides)
     if sweep.swept_keys:
         raise InputError(f"{sweep.swept_keys[0]} has several values: add -m to sweep over them")
     if _typed(overrides, "hydra.sweep.dir") and not _typed(overrides, "hydra.run.dir"):
         raise InputError("hydra.sweep.dir is for sweeps: add -m, or set hydra.run.dir")
+    if (place := Place.of(sweep.config.trainer)).rank:
+        follow(place)
+        return 0
     return _run_once(sweep.config, overrides, options.started)
 
 

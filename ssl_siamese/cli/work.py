@@ -7,17 +7,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from omegaconf import OmegaConf
 
 from ssl_siamese.cli.progress import describe_corpus, showing_progress
+from ssl_siamese.cli.teamwork import device_at, team_at
 from ssl_siamese.cli.terminal import counting, logging_to_file
 from ssl_siamese.config.build import build_plan
 from ssl_siamese.config.unread import require_network_is_used, unread
 from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import keep_freed_memory
 from ssl_siamese.ownership import write_own
 from ssl_siamese.runs.again import is_complete, put_away
@@ -25,8 +27,10 @@ from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.runs.loggers import resumable_logger
 from ssl_siamese.runs.run import train_in_folder
 from ssl_siamese.sweeps.gpu_lease import lease_gpu, visible_gpus
-from ssl_siamese.training.pipeline import Pipeline
+from ssl_siamese.sweeps.places import Place
+from ssl_siamese.training.pipeline import Pipeline, Saving
 from ssl_siamese.training.state import RunState
+from ssl_siamese.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +46,49 @@ class Manner(NamedTuple):
     in_rounds: bool
 
 
+class Briefing(NamedTuple):
+    """What the leader tells the other processes."""
+
+    settings: dict[str, Any]
+    data: str
+    max_pool: int | None
+    state: Path
+
+
 def carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], manner: Manner) -> None:
+    place = Place.of(settings["trainer"])
+    with team_at(place) as team:
+        _lead(folder, job, settings, manner, team, place)
+
+
+def assist(team: Team, place: Place) -> None:
+    """Do a follower's share of the features and of the training."""
+    if (briefing := team.from_leader(lambda: cast(Briefing | None, None))) is None:
+        return
+    settings = briefing.settings
+    pipeline, cache = _pipeline(settings, team, place)
+    if pipeline.corpus.fingerprint(cache) != briefing.data:
+        raise InputError("the images or labels differ from those of the first process")
+    keep_freed_memory()
+    pipeline = replace(pipeline, options=pipeline.options.for_follower(team))
+    pipeline = _with_max_pool(pipeline, briefing.max_pool).encoded(cache)
+    pipeline.train(Saving(briefing.state, settings["save_seconds"]))
+
+
+def _pipeline(settings: dict[str, Any], team: Team, place: Place) -> tuple[Pipeline, Cache]:
     recipe, source, options, device = build_plan(settings)
+    device, options = device_at(place, device, settings["device"]), replace(options, team=team)
+    pipeline = Pipeline(source.load(settings["seed"]), recipe, settings["seed"], device, options)
+    return pipeline, Cache(Path(settings["data_dir"]).expanduser() / "cache")
+
+
+def _lead(
+    folder: RunFolder, job: Job, settings: dict[str, Any], manner: Manner, team: Team, place: Place
+) -> None:
     require_network_is_used(settings, job.typed)
-    corpus, bar = source.load(settings["seed"]), not manner.parallel
-    pipeline = Pipeline(corpus, recipe, settings["seed"], device, options)
-    cache = Cache(Path(settings["data_dir"]).expanduser() / "cache")
+    (pipeline, cache), bar = _pipeline(settings, team, place), not manner.parallel
+    corpus, recipe = pipeline.corpus, pipeline.recipe
+    options, device = pipeline.options, pipeline.device
     with ExitStack() as stack:
         start_file = stack.enter_context(logging_to_file(folder.log))
         if manner.in_rounds or not folder.result.exists():
@@ -59,8 +100,13 @@ def carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], manner: Man
             put_away(folder, labels and Path(labels).expanduser())
         if folder.result.exists() and is_complete(folder, job, restores=not manner.in_sweep):
             log.info("Already finished.")
+            team.from_leader(lambda: None)
             return
 
+        briefing = Briefing(settings, job.data, _max_pool(pipeline, folder), folder.state)
+        team.from_leader(lambda: briefing)
+        if team.size > 1:
+            log.info("%d processes share the run.", team.size)
         stack.enter_context(_timed(folder, job, manner.started))
         write_own(folder.config, OmegaConf.to_yaml(settings), lambda content: True)
         start_file()
@@ -71,11 +117,14 @@ def carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], manner: Man
             logger = stack.enter_context(resumable_logger(settings["logger"], folder, job))
             options = replace(options, loggers=[logger])
         if manner.parallel and settings["device"] in ("auto", "cuda") and device.type == "cuda":
+            if team.size > 1:
+                raise InputError("launcher=local gives a job one GPU: leave out trainer.devices")
             device = stack.enter_context(_leased_device(settings["jobs_per_gpu"]))
             log.info("Leased %s.", device)
-        pipeline = _encoded(replace(pipeline, device=device, options=options), cache, bar)
+        pipeline = replace(pipeline, device=device, options=options)
+        pipeline = _encoded(_with_max_pool(pipeline, briefing.max_pool), cache, bar)
         progress = stack.enter_context(showing_progress(pipeline.corpus, recipe, bar))
-        train_in_folder(folder, job, pipeline, progress)
+        train_in_folder(folder, job, pipeline, progress, partial(counting, bar=False))
 
 
 def _fingerprint(corpus: Corpus, cache: Cache, bar: bool) -> str:
@@ -98,6 +147,18 @@ def _timed(folder: RunFolder, job: Job, started: float) -> Iterator[None]:
         job.waited = earlier + time.monotonic() - started
         with suppress(OSError):  # A full disk has been reported already.
             folder.write_job(job)
+
+
+def _max_pool(pipeline: Pipeline, folder: RunFolder) -> int | None:
+    """A run from before that setting continues on its whole pool."""
+    most, given = pipeline.recipe.pseudo_labels.max_pool, sum(pipeline.corpus.label_counts())
+    state = next(folder.path.glob("state*.pt"), None)
+    return None if most and state and len(RunState.load(state).labels) > given + most else most
+
+
+def _with_max_pool(pipeline: Pipeline, most: int | None) -> Pipeline:
+    settings = replace(pipeline.recipe.pseudo_labels, max_pool=most)
+    return replace(pipeline, recipe=replace(pipeline.recipe, pseudo_labels=settings))
 
 
 def _encoded(pipeline: Pipeline, cache: Cache, bar: bool) -> Pipeline:

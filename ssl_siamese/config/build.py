@@ -75,6 +75,7 @@ def build_recipe(settings: dict[str, Any]) -> Recipe:
         classify_by=settings["classify_by"],
         budget=settings["budget"],
         backbone=None if settings["backbone"] is None else str(settings["backbone"]),
+        backbone_precision=settings["backbone_precision"],
         fine_tune=settings["fine_tune"],
         tiles=settings["tiles"],
         folds=settings["folds"],

@@ -16,10 +16,14 @@ PLACEMENT_KEYS = (
     "trainer.accelerator",
     "trainer.default_root_dir",
     "trainer.detect_anomaly",
+    "trainer.devices",
     "trainer.enable_model_summary",
     "trainer.enable_progress_bar",
     "trainer.log_every_n_steps",
+    "trainer.num_nodes",
     "trainer.profiler",
+    "trainer.strategy",
+    "trainer.sync_batchnorm",
 )
 
 

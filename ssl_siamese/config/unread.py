@@ -65,7 +65,10 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
         "the network's inputs are feature vectors": (features, for_images),
         "the network's inputs are images": (not features, ["augmentation.noise"]),
         "the data is feature vectors": (kind == "features", ["backbone", "fine_tune"]),
-        "no frozen backbone sees pictures": (kind == "features" or not features, ["tiles"]),
+        "no frozen backbone sees pictures": (
+            kind == "features" or not features,
+            ["tiles", "backbone_precision"],
+        ),
         "no image is squeezed": (flat["backbone"] or kind != "pictures", ["dataset.size"]),
         "the labeler sees the embedding": (not whitened, ["pseudo_labels.components"]),
         "relabel guesses from the given labels": (

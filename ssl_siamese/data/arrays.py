@@ -1,6 +1,9 @@
 """Arrays as users hold them, turned into the one form that the rest of the package takes."""
 
+import warnings
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Samples, class_names, encode_labels, means_no_label
+from ssl_siamese.data.mapped import blocks, new_rows
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -23,16 +27,26 @@ def as_inputs(values: ArrayLike, name: str = "the images") -> Tensor:
             f"{name} must be numbers of shape [n, height, width], with or without channels, "
             f"or [n, features]; found {array.dtype} {list(array.shape)}"
         )
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1))[0]
-        raise InputError(f"found NaN or infinity in {name}, first in row {row}")
+    for block in blocks(array.shape) if array.dtype.kind == "f" else ():
+        if not (finite := np.isfinite(array[block])).all():
+            row = block.start + finite.reshape(len(finite), -1).all(axis=1).argmin()
+            raise InputError(f"found NaN or infinity in {name}, first in row {row}")
     if array.ndim == 2:
-        return torch.from_numpy(np.array(array, dtype=np.float32, order="C"))
-    pixels = _as_bytes(_channels_last(array, name), name)
-    if pixels.shape[3] == 4:  # What shows through is white, as in a viewer.
-        opacity = pixels[..., 3:] / np.float32(255)
-        pixels = np.rint(pixels[..., :3] * opacity + 255 * (1 - opacity)).astype(np.uint8)
-    return torch.from_numpy(np.require(pixels, requirements=["C", "W"])).permute(0, 3, 1, 2)
+        return _converted(array, lambda rows: rows.astype(np.float32))
+    array = _channels_last(array, name)
+    return _converted(array, partial(_as_bytes, top=_top(array, name))).permute(0, 3, 1, 2)
+
+
+def _converted(array: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> Tensor:
+    """Convert a block at a time. An array that is right as it is, is not copied."""
+    first = convert(array[:1])
+    if (first.dtype, first.shape) == (array.dtype, array[:1].shape) and array.flags.c_contiguous:
+        with warnings.catch_warnings(action="ignore"):  # It may be read-only. We never write to it.
+            return torch.from_numpy(array)
+    inputs = new_rows(len(array), torch.from_numpy(first[0].copy()))
+    for block in blocks(array.shape):
+        inputs.numpy()[block] = convert(array[block])
+    return inputs
 
 
 def _channels_last(array: np.ndarray, name: str) -> np.ndarray:
@@ -47,29 +61,35 @@ def _channels_last(array: np.ndarray, name: str) -> np.ndarray:
     return array if last else array.transpose(0, 2, 3, 1)
 
 
-def _as_bytes(array: np.ndarray, name: str) -> np.ndarray:
+def _top(array: np.ndarray, name: str) -> int:
+    """Return the value that stands for white."""
     if array.dtype == np.uint8:
-        return array
+        return 255
     low, high = float(array.min()), float(array.max())
     # Resizing overshoots the range a little. Standardised pixels go well below it.
-    top = 1 if high <= 1.25 else 255
     if low < -0.25 or high > 255.5:
         raise InputError(f"{name} must lie in 0..1 or 0..255, not {low:g}..{high:g}")
-    return np.rint(array * np.float32(255 / top)).clip(0, 255).astype(np.uint8)
+    return 1 if high <= 1.25 else 255
 
 
-def read_npz(path: Path) -> tuple[list[str], Samples, Samples | None]:
+def _as_bytes(pixels: np.ndarray, top: int) -> np.ndarray:
+    if pixels.dtype != np.uint8:
+        pixels = np.rint(pixels * np.float32(255 / top)).clip(0, 255).astype(np.uint8)
+    if pixels.shape[3] == 4:  # What shows through is white, as in a viewer.
+        opacity = pixels[..., 3:] / np.float32(255)
+        pixels = np.rint(pixels[..., :3] * opacity + 255 * (1 - opacity)).astype(np.uint8)
+    return pixels
+
+
+def read_arrays(path: Path) -> tuple[list[str], Samples, Samples | None]:
     """Return the classes, training and test samples of ``x_train``, ``y_train`` and so on."""
-    with path.open("rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file))
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"cannot read {path} as an .npz of plain arrays: {error}") from error
+    arrays = _mapped(path) if path.is_dir() else _unpacked(path)
     wanted = {"x_train", "y_train"}
     if arrays.keys() & {"x_test", "y_test"}:
         wanted |= {"x_test", "y_test"}
     if missing := sorted(wanted - arrays.keys()):
-        raise InputError(f"{path} lacks {' and '.join(missing)}; it holds {', '.join(arrays)}")
+        held = ", ".join(arrays) or "no array"
+        raise InputError(f"{path} lacks {' and '.join(missing)}; it holds {held}")
 
     classes = class_names(_label_names(arrays["y_train"], "y_train"))
 
@@ -85,6 +105,26 @@ def read_npz(path: Path) -> tuple[list[str], Samples, Samples | None]:
     return classes, train, test
 
 
+def _mapped(folder: Path) -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+    for file in sorted(folder.glob("[xy]_*.npy")):
+        try:
+            arrays[file.stem] = np.lib.format.open_memmap(file, "r")
+        except (ValueError, EOFError) as error:
+            raise InputError(f"cannot read {file} as a plain array: {error}") from error
+    return arrays
+
+
+def _unpacked(path: Path) -> dict[str, np.ndarray]:
+    if path.suffix == ".npy":
+        raise InputError(f"{path} is one array: name the folder of x_train.npy and y_train.npy")
+    with path.open("rb") as file:
+        try:
+            return dict(np.lib.npyio.NpzFile(file))
+        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"cannot read {path} as an .npz of plain arrays: {error}") from error
+
+
 def _label_names(labels: np.ndarray, name: str) -> list[str]:
     """Return each label as text, empty for unlabeled."""
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -96,4 +136,6 @@ def _label_names(labels: np.ndarray, name: str) -> list[str]:
         if (labels != labels.round()).any():
             raise InputError(f"{name} holds fractions, but labels are whole numbers or text")
         labels = labels.astype(np.int64)
-    return ["" if means_no_label(text) else text for text in labels.astype(str).tolist()]
+    values, codes = np.unique(labels, return_inverse=True)
+    names = ["" if means_no_label(text) else text for text in values.astype(str).tolist()]
+    return [names[code] for code in codes.tolist()]

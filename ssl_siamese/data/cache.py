@@ -2,49 +2,26 @@
 
 import hashlib
 import os
-import sqlite3
-import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import random
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from torch import Tensor
 
 from ssl_siamese.data.pictures import Picture
-from ssl_siamese.errors import InputError
+from ssl_siamese.data.shelf import Shelf, from_database
 
-FILES_A_COMMIT = 512
+# What a process takes on at once: the most pictures in memory, and the most that a kill can lose.
+CHUNK_SIZE = 32
+FILES_A_CHUNK = 512
+# For a chunk that another process holds. That one may have been suspended.
+PATIENCE_SECONDS = 30
 # The digest of a file that cannot be opened. Decoding it names the cause.
 UNREADABLE = b""
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """Bytes under keys."""
-
-    database: sqlite3.Connection
-
-    def get(self, key: bytes) -> bytes | None:
-        found = self.database.execute("SELECT value FROM shelf WHERE key = ?", (key,)).fetchone()
-        return found[0] if found else None
-
-    def put(self, items: Mapping[bytes, bytes]) -> None:
-        self.database.executemany("INSERT OR REPLACE INTO shelf VALUES (?, ?)", items.items())
-
-    def get_intact(self, key: bytes) -> bytes | None:
-        """SQLite does not notice damage inside a value, so these carry a checksum."""
-        value = self.get(key)
-        return value[4:] if isinstance(value, bytes) and _checked(value[4:]) == value else None
-
-    def put_checked(self, items: Mapping[bytes, bytes]) -> None:
-        self.put({key: _checked(value) for key, value in items.items()})
-
-
-def _checked(value: bytes) -> bytes:
-    return zlib.crc32(value).to_bytes(4) + value
 
 
 @dataclass(frozen=True)
@@ -54,24 +31,50 @@ class Cache:
     folder: Path
     # A run asks several times, and sees each file as it first found it.
     known: dict[Picture, bytes] = field(default_factory=dict, init=False, compare=False)
+    shelves: dict[str, Shelf] = field(default_factory=dict, init=False, compare=False)
 
     def has(self, name: str) -> bool:
-        return os.access(self.folder / f"{name}.sqlite", os.W_OK)
+        """Whether it has a shelf whose name starts so, and may be written to."""
+        return os.access(self.folder, os.W_OK) and any(self.folder.glob(f"{name}*"))
 
-    @contextmanager
-    def shelf(self, name: str) -> Iterator[Shelf]:
-        """Hold a shelf against other processes, which then find what this one has put there."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.folder / f"{name}.sqlite"
-        # One who waits holds the turn, or a long pass would take the shelf again and again.
-        with FileLock(f"{path}.turn.lock"):
-            held = FileLock(f"{path}.lock").acquire()
-        try:
-            with held, closing(sqlite3.connect(path)) as database, database:
-                database.execute("CREATE TABLE IF NOT EXISTS shelf (key PRIMARY KEY, value)")
-                yield Shelf(database)
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"cannot use the cache {path} ({error}). It can be deleted") from error
+    def shelf(self, name: str) -> Shelf:
+        return self.shelves.setdefault(name, Shelf(self.folder / name))
+
+    def database(self, name: str) -> Path:
+        """Where earlier releases kept that shelf."""
+        return self.folder / f"{name}.sqlite"
+
+    def chunks(
+        self, work: str, pictures: Sequence[Picture], size: int = CHUNK_SIZE
+    ) -> Generator[range, None, None]:
+        """Yield all rows, a chunk at a time. Those that another process works on come last.
+
+        A claim is a lock, which dies with its process. Where locks do not reach other machines,
+        the random order still keeps the processes apart, until near the end.
+        """
+        claims = self.folder / "claims"
+        claims.mkdir(parents=True, exist_ok=True)
+        starts = list(range(0, len(pictures), size))
+        random.Random().shuffle(starts)
+        passed_over: list[int] = []
+        for waits, queue in ((False, starts), (True, passed_over)):
+            for start in queue:
+                path = claims / hashlib.sha256(work.encode() + _name(pictures[start])).hexdigest()
+                claim = FileLock(path)
+                try:
+                    claim.acquire(timeout=PATIENCE_SECONDS * waits)
+                except Timeout:
+                    if not waits:
+                        passed_over.append(start)
+                        continue
+                except (OSError, NotImplementedError):
+                    pass  # The file system has no locks.
+                try:
+                    yield range(start, min(start + size, len(pictures)))
+                finally:
+                    claim.release()
+                    with suppress(OSError):
+                        path.unlink()
 
     def digests(
         self, pictures: Sequence[Picture], advance: Callable[[int], None] = lambda count: None
@@ -79,19 +82,28 @@ class Cache:
         """Return each picture's SHA-256. A file is read only if it is new or has been touched."""
         if all(isinstance(picture, Tensor) for picture in pictures):
             return [_digest(picture) for picture in pictures]
-        new = [picture for picture in pictures if picture not in self.known]
-        with ThreadPoolExecutor() as threads:
-            for start in range(0, len(new), FILES_A_COMMIT):
-                files = new[start : start + FILES_A_COMMIT]
-                stamps = [_stamp(Path(str(file))) for file in files]
-                with self.shelf("files") as shelf:
-                    unknown = {s: f for s, f in zip(stamps, files, strict=True) if not shelf.get(s)}
-                    fresh = threads.map(_digest, unknown.values())
-                    shelf.put(dict(zip(unknown, fresh, strict=True)))
-                    digests = (shelf.get(stamp) or UNREADABLE for stamp in stamps)
-                    self.known.update(zip(files, digests, strict=True))
-                advance(len(files))
+        if new := [Path(str(picture)) for picture in pictures if picture not in self.known]:
+            with ThreadPoolExecutor() as threads:
+                for rows in self.chunks("files", new, FILES_A_CHUNK):
+                    self._learn(new[rows.start : rows.stop], threads)
+                    advance(len(rows))
         return [self.known[picture] for picture in pictures]
+
+    def _learn(self, files: list[Path], threads: ThreadPoolExecutor) -> None:
+        stamps, shelf = list(map(_stamp, files)), self.shelf("files")
+        keys = [hashlib.sha256(stamp).digest() for stamp in stamps]
+        found = shelf.get(keys)
+        missing = [row for row, key in enumerate(keys) if key not in found]
+        earlier = from_database(self.database("files"), [stamps[row] for row in missing], False)
+        digests = threads.map(lambda row: earlier.get(stamps[row]) or _digest(files[row]), missing)
+        fresh = {keys[row]: digest for row, digest in zip(missing, digests, strict=True) if digest}
+        shelf.put(fresh)
+        found |= fresh
+        self.known.update(zip(files, (found.get(key, UNREADABLE) for key in keys), strict=True))
+
+
+def _name(picture: Picture) -> bytes:
+    return _digest(picture) if isinstance(picture, Tensor) else os.fsencode(picture.absolute())
 
 
 def _stamp(file: Path) -> bytes:

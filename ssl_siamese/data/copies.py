@@ -13,14 +13,15 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cached_encoding import encode_corpus
 from ssl_siamese.data.corpus import Copies, Corpus, Samples
-from ssl_siamese.data.encoding import Counting, Pixels, encode_corpus
+from ssl_siamese.data.encoding import Counting, Pixels
 from ssl_siamese.labeling.neighbors import nearest_others
 
 log = logging.getLogger(__name__)
 
 NAMED = 5
-THUMBNAIL_SIDE = 16
+THUMBNAILS = Pixels(1, 16, 16)
 CANDIDATES = 8
 # A near copy passes one of these: the correlation of the thumbnails, and the most that the two
 # differ in pixels and in features. Those are parts of how neighbours usually differ, since a fixed
@@ -36,7 +37,7 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
     """Note the copies among the training images, and leave theirs out of the held-out sets.
 
     Args:
-        thumbnails: Makes gray pictures of ``THUMBNAIL_SIDE``. Without, only exact copies are found.
+        thumbnails: Makes gray pictures by ``THUMBNAILS``. Without, only exact copies are found.
     """
     parts, train = corpus.parts, corpus.train
     exact = _first_equal([row for part in parts for row in part.inputs.numpy()])
@@ -61,9 +62,8 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
 
 
 def thumbnails(samples: Samples, cache: Cache | None, counting: Counting) -> Tensor:
-    small = Pixels(1, THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     with counting("Looking for copies", len(samples)) as advance:
-        return encode_corpus(Corpus([], samples), small, cache, advance).train.inputs
+        return encode_corpus(Corpus([], samples), THUMBNAILS, cache, advance).train.inputs
 
 
 def copy_groups(corpus: Corpus) -> list[Tensor]:

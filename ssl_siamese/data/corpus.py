@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.mapped import blocks, take_rows
 from ssl_siamese.data.pictures import Picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
@@ -57,7 +58,7 @@ class Samples:
             return self
         ids = [self.ids[row] for row in rows.tolist()]
         originals = [self.originals[row] for row in rows.tolist()] if self.originals else ()
-        return Samples(self.inputs[rows], self.labels[rows], ids, originals, self.picked)
+        return Samples(take_rows(self.inputs, rows), self.labels[rows], ids, originals, self.picked)
 
     def joined(self, other: "Samples") -> "Samples":
         return Samples(
@@ -149,8 +150,8 @@ class Corpus:
             if samples.originals:
                 digest.update(ascii(samples.ids).encode())
                 digest.update(b"".join(cache.digests(samples.originals)))
-            for block in samples.inputs.split(1024):
-                digest.update(block.contiguous().numpy().tobytes())
+            for block in blocks(samples.inputs.shape):
+                digest.update(samples.inputs[block].contiguous().numpy().tobytes())
         if self.train.picked:
             digest.update(ascii(sorted(self.train.picked.items())).encode())
         return digest.hexdigest()

@@ -1,9 +1,9 @@
-"""Turn pictures of any size into a network's inputs: in parallel, a few at a time, once."""
+"""Turn pictures of any size into a network's inputs: in parallel, a few at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Protocol
 
@@ -12,15 +12,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ssl_siamese.data.cache import UNREADABLE, Cache
-from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.pictures import Picture, is_ordinary, open_picture
+from ssl_siamese.data.cache import CHUNK_SIZE
+from ssl_siamese.data.mapped import new_rows
+from ssl_siamese.data.pictures import Picture, open_picture
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling import UNLABELED
 
 BATCH_SIZE = 16
-# The most pictures in memory at once, and the most work that a kill can lose.
-CHUNK_SIZE = 128
 
 # Given some work's title and size, yields the function that is told of each part that is done.
 Counting = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
@@ -36,6 +33,10 @@ class Encoder(Protocol):
     @property
     def former_key(self) -> str:
         """The key under which version 1 cached them."""
+
+    @property
+    def rounding(self) -> float:
+        """By what part of its length an input may differ from what version 1 made of it."""
 
     @property
     def side(self) -> int:
@@ -71,7 +72,7 @@ class Pixels:
     height: int
     width: int
     least_side: int = 0
-    tiles = False
+    tiles, rounding = False, 1e-4
 
     @property
     def key(self) -> str:
@@ -122,98 +123,9 @@ def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | I
 
 def encode_all(pictures: Sequence[Picture], encoder: Encoder) -> Tensor:
     """Return the inputs of pictures that are known to be readable."""
-    inputs = encoder.blank.new_empty(len(pictures), *encoder.blank.shape)
+    inputs = new_rows(len(pictures), encoder.blank)
     for row, item in enumerate(encode(pictures, encoder)):
         if isinstance(item, InputError):
             raise InputError(f"cannot read {pictures[row]}: {item}")
         inputs[row] = item
     return inputs
-
-
-def encode_corpus(
-    corpus: Corpus, encoder: Encoder, cache: Cache | None, advance: Callable[[int], None]
-) -> Corpus:
-    """Encode every image. One that cannot be read is an error if labeled, and else left out."""
-    skipped = dict(corpus.skipped)
-
-    def encoded(samples: Samples) -> Samples:
-        pictures = samples.originals or list(samples.inputs)
-        if cache is None:
-            return replace(samples, inputs=encode_all(pictures, encoder), originals=pictures)
-        inputs = encoder.blank.new_empty(len(samples), *encoder.blank.shape)
-        readable = torch.ones(len(samples), dtype=torch.bool)
-        # The labeled come first, so that their errors do.
-        for chunk in (samples.labels == UNLABELED).argsort(stable=True).split(CHUNK_SIZE):
-            rows = chunk.tolist()
-            found = encode_through(cache, [pictures[row] for row in rows], encoder)
-            for row, item in zip(rows, found, strict=True):
-                name = samples.ids[row]
-                if isinstance(item, Tensor):
-                    inputs[row] = item
-                elif samples.labels[row] == UNLABELED:
-                    skipped[name], readable[row] = str(item), False
-                else:
-                    raise InputError(f"cannot read the labeled image {name}: {item}")
-            advance(len(rows))
-        return replace(samples, inputs=inputs, originals=pictures).take(readable.nonzero()[:, 0])
-
-    test, validation = (part and encoded(part) for part in (corpus.test, corpus.validation))
-    train = encoded(corpus.train)
-    kept = torch.tensor([name not in skipped for name in corpus.train.ids])
-    truth = None if corpus.truth is None else corpus.truth[kept]
-    return replace(
-        corpus, train=train, truth=truth, test=test, validation=validation, skipped=skipped
-    )
-
-
-def encode_through(
-    cache: Cache, pictures: Sequence[Picture], encoder: Encoder
-) -> Iterator[Tensor | InputError]:
-    """As ``encode``, but only what the cache lacks is computed."""
-    for start in range(0, len(pictures), CHUNK_SIZE):
-        chunk = pictures[start : start + CHUNK_SIZE]
-        digests = cache.digests(chunk)
-        readable = {d: item for d, item in zip(digests, chunk, strict=True) if d != UNREADABLE}
-        found = _through_shelf(readable, encoder, cache)
-        for digest, picture in zip(digests, chunk, strict=True):
-            yield found[digest] if digest in found else next(encode([picture], encoder))
-
-
-def _through_shelf(
-    pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
-) -> dict[bytes, Tensor | InputError]:
-    suffix = b" in tiles" if encoder.tiles else b""
-    with cache.shelf(encoder.key) as shelf:
-        stored = {digest: shelf.get_intact(digest + suffix) for digest in pictures}
-        missing = {digest: pictures[digest] for digest in pictures if not stored[digest]}
-        stored |= _inherited(missing, encoder, cache)
-        for digest in missing:  # Tiles change nothing for an ordinary photo.
-            if (whole := shelf.get_intact(digest)) and is_ordinary(pictures[digest]):
-                stored[digest] = whole
-        new = [digest for digest in missing if not stored[digest]]
-        found = dict(zip(new, encode([pictures[digest] for digest in new], encoder), strict=True))
-        stored |= {d: item.numpy().tobytes() for d, item in found.items() if torch.is_tensor(item)}
-        shelf.put_checked({d + suffix: value for d in missing if (value := stored[d])})
-    return found | {d: _as_input(value, encoder) for d, value in stored.items() if value}
-
-
-def _inherited(
-    pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
-) -> dict[bytes, bytes]:
-    """Return what version 1 cached of ordinary pictures, if one of them comes out the same today.
-
-    Its shelves do not say in which precision they were filled, or how features were pooled.
-    """
-    if not pictures or not cache.has(encoder.former_key):
-        return {}
-    with cache.shelf(encoder.former_key) as shelf:
-        stored = {d: v for d in pictures if (v := shelf.get(d)) and is_ordinary(pictures[d])}
-    for digest, value in islice(stored.items(), 1):
-        then, now = _as_input(value, encoder).float(), next(encode([pictures[digest]], encoder))
-        if isinstance(now, Tensor) and (now - then).norm() <= 1e-4 * then.norm():
-            return stored
-    return {}
-
-
-def _as_input(value: bytes, encoder: Encoder) -> Tensor:
-    return torch.frombuffer(bytearray(value), dtype=encoder.blank.dtype).view_as(encoder.blank)

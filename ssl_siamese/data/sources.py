@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch.utils.data import Dataset
 
-from ssl_siamese.data.arrays import as_inputs, read_npz
+from ssl_siamese.data.arrays import as_inputs, read_arrays
 from ssl_siamese.data.corpus import SIDE, Samples, class_names, encode_labels
 from ssl_siamese.data.downloads import BENCHMARKS, fetch
 from ssl_siamese.data.in_memory import as_samples
@@ -27,7 +27,7 @@ class Digits(Source):
 
     def read(self) -> tuple[list[str], Samples, Samples | None]:
         if self.path is not None:
-            return read_npz(Path(self.path).expanduser())
+            return read_arrays(Path(self.path).expanduser())
         from sklearn.datasets import load_digits  # Slow to import, and only needed here.
 
         digits = load_digits()
@@ -42,12 +42,12 @@ class Digits(Source):
 
 @dataclass(frozen=True, kw_only=True)
 class Arrays(Source):
-    """An ``.npz`` of ``x_train``, ``y_train`` and, if there is a test set, its two arrays."""
+    """``x_train``, ``y_train`` and any test set, in an ``.npz`` or a folder of ``.npy`` files."""
 
     path: str
 
     def read(self) -> tuple[list[str], Samples, Samples | None]:
-        return read_npz(Path(self.path).expanduser())
+        return read_arrays(Path(self.path).expanduser())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +65,7 @@ class Benchmark(Source):
 
     def read(self) -> tuple[list[str], Samples, Samples | None]:
         if self.path is not None:
-            return read_npz(Path(self.path).expanduser())
+            return read_arrays(Path(self.path).expanduser())
         train, test = (
             Samples.numbered(as_inputs(images), torch.as_tensor(labels).long())
             for images, labels in fetch(self.name, Path(self.data_dir).expanduser())

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,16 @@ from torch import Tensor
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cached_encoding import encode_through
 from ssl_siamese.data.copies import thumbnails, without_leaks
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.encoding import Counting, encode_through
+from ssl_siamese.data.encoding import Counting
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.interactive.collection import Collection
 from ssl_siamese.labeling import UNLABELED
 from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.precision import with_precision
 from ssl_siamese.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -41,15 +43,14 @@ class Setup:
     backbone: str | None = None
     data_dir: str | None = None
     device: str = "auto"
+    backbone_precision: str | None = None
 
     def __post_init__(self) -> None:
         pick_device(self.device, "--device")
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {
-            key: vars(self)[key] for key in ("backbone", "data_dir", "device") if vars(self)[key]
-        }
+        return {key: value for key, value in asdict(self).items() if value}
 
     @cached_property
     def recipe(self) -> Recipe:
@@ -60,14 +61,19 @@ class Setup:
         folder = self.data_dir or user_cache_dir("ssl-siamese", appauthor=False)
         return Cache(Path(folder).expanduser() / "cache")
 
+    def backbone_for(self, files: list[Path]) -> Backbone:
+        recipe = self.recipe
+        backbone = Backbone(str(recipe.backbone), tiles=recipe.tiles).to(pick_device(self.device))
+        return with_precision(backbone, recipe.backbone_precision, self.cache, files)
+
 
 def growing_corpus(
     collection: Collection, first: list[str], setup: Setup, counting: Counting
 ) -> Iterator[Corpus]:
     """Yield ever more of the images: the ``first``, and a random sample. The last knows copies."""
-    recipe, images, ids = setup.recipe, collection.listing.images, collection.ids
+    images, ids = collection.listing.images, collection.ids
     with counting("Loading the backbone", 0):
-        backbone = Backbone(str(recipe.backbone), tiles=recipe.tiles).to(pick_device(setup.device))
+        backbone = setup.backbone_for(list(images.values()))
     early = set(first)
     order = [ids[row] for row in np.random.default_rng(0).permutation(len(ids))]
     order.sort(key=lambda name: name not in early)

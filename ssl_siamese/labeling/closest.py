@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 MOST_REFERENCES = 10_000
-ROWS_AT_ONCE = 1024
+ROWS_AT_ONCE = 512
 
 
 class Closest:
@@ -44,11 +44,21 @@ class Closest:
 
 
 def sample(points: Tensor, most: int = MOST_REFERENCES) -> Tensor:
-    return points[:: 1 + max(0, len(points) - 1) // most]
+    """Drawn at random, since the rows may take their classes in turn."""
+    if len(points) <= most:
+        return points
+    return points[torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:most]]
 
 
 def nearest(points: Tensor, references: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Return the highest cosines of each point, and their rows in ``references``."""
     count = min(count, len(references))
-    found = [(part @ references.T).topk(count) for part in points.split(ROWS_AT_ONCE)]
-    return torch.cat([top.values for top in found]), torch.cat([top.indices for top in found])
+    if torch.compiler.is_exporting():
+        return (points @ references.T).topk(count)
+    # Into whole tensors: small results, kept between large products, would pin the freed memory.
+    cosines = points.new_empty(len(points), count)
+    rows = torch.empty_like(cosines, dtype=torch.long)
+    for top in range(0, len(points), ROWS_AT_ONCE):
+        part = slice(top, top + ROWS_AT_ONCE)
+        cosines[part], rows[part] = (points[part] @ references.T).topk(count)
+    return cosines, rows

@@ -7,6 +7,8 @@ same at any scale and density.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -18,10 +20,24 @@ from ssl_siamese.labeling.search import distance_factors, tiles
 Graph = Callable[[Tensor], Tensor]
 
 DEFAULT_NEIGHBORS = 15
+# A larger graph is walked in an order that keeps neighbours' rows in the processor's cache.
+LARGEST_IN_CACHE = 200_000
 # Weaker edges are cut: their products turn subnormal, which slows a CPU many times over.
 WEAKEST_EDGE = 1e-12
 # Among every pair, a whole unit would let thousands of far points outweigh the few near ones.
 EVERY_PAIR_UNIT = 0.5
+
+
+@dataclass(frozen=True)
+class Reordered:
+    """A graph whose ``inner`` one has the rows in ``order``. ``place`` brings them back."""
+
+    inner: Graph
+    order: Tensor
+    place: Tensor
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return self.inner(values[self.order])[self.place]
 
 
 def neighbor_graph(points: Tensor, sigma: float, neighbors: int | None, n_classes: int) -> Graph:
@@ -37,25 +53,32 @@ def neighbor_graph(points: Tensor, sigma: float, neighbors: int | None, n_classe
 def sparse_graph(points: Tensor, sigma: float, neighbors: int, unit_rank: int) -> Graph:
     """Join each point to its ``neighbors`` nearest."""
     squared, indices = nearest_others(points, neighbors)
-    weights = _weights(squared * (-sigma / _squared_units(points, squared, unit_rank))).flatten()
-    targets = indices.flatten().int()
-    starts = torch.arange(0, len(targets), neighbors, device=points.device, dtype=torch.int32)
+    weights = _weights(squared * (-sigma / _squared_units(points, squared, unit_rank)))
+    if len(points) <= LARGEST_IN_CACHE:
+        return _symmetric(indices, weights)
+    order = _near_together(indices)
+    place = order.argsort()
+    return Reordered(_symmetric(place[indices[order]], weights[order]), order, place)
 
-    by_target = targets.argsort(stable=True)
-    sources, reverse_weights = (by_target // neighbors).int(), weights[by_target]
-    incoming = torch.bincount(targets, minlength=len(points))
-    reverse_starts = (incoming.cumsum(0) - incoming).int()
 
-    def multiply(values: Tensor) -> Tensor:
-        # A weighted embedding bag is a sparse matrix product that every device has.
-        product = embedding_bag(targets, values, starts, mode="sum", per_sample_weights=weights)
-        return product.add_(
-            embedding_bag(
-                sources, values, reverse_starts, mode="sum", per_sample_weights=reverse_weights
-            )
-        )
+def _symmetric(indices: Tensor, weights: Tensor) -> Graph:
+    others = indices.flatten().int()
+    own = torch.arange(len(indices)).to(others).repeat_interleave(indices.shape[1])
+    bags = torch.cat([own, others])  # Each edge counts for both of its ends.
+    by_bag, sizes = bags.argsort(stable=True), torch.bincount(bags)
+    sources, weights = torch.cat([others, own])[by_bag], weights.flatten().repeat(2)[by_bag]
+    starts = (sizes.cumsum(0) - sizes).int()
+    # A weighted embedding bag is a sparse matrix product that every device has.
+    return partial(embedding_bag, sources, offsets=starts, mode="sum", per_sample_weights=weights)
 
-    return multiply
+
+def _near_together(indices: Tensor) -> Tensor:
+    """Each takes on the lowest row among its neighbours, again and again: ever wider groups."""
+    groups = order = torch.arange(len(indices), device=indices.device)
+    for _ in range(3):
+        groups = groups[indices].amin(dim=1)
+        order = order[groups[order].argsort(stable=True)]
+    return order
 
 
 def full_graph(points: Tensor, sigma: float, unit_rank: int) -> Graph:

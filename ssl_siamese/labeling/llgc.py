@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from ssl_siamese.errors import require_choice, require_integer, require_number
-from ssl_siamese.labeling.graph import DEFAULT_NEIGHBORS, Graph, neighbor_graph
+from ssl_siamese.labeling.graph import DEFAULT_NEIGHBORS, Graph, Reordered, neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.nearest import NearestNeighbor
 
@@ -91,23 +91,26 @@ class LLGC:
 
 def _solve(graph: Graph, seeds: Tensor, alpha: float) -> Tensor:
     """Solve ``(I - alpha S) F = seeds`` by conjugate gradient, all columns at once."""
+    if isinstance(graph, Reordered):
+        return _solve(graph.inner, seeds[graph.order], alpha)[graph.place]
     degree = graph(torch.ones_like(seeds[:, :1]))
     scale = torch.where(degree > 0, degree.rsqrt(), 0)
     solution, residual, direction = torch.zeros_like(seeds), seeds.clone(), seeds.clone()
     error = residual.square().sum(dim=0)
     goal = TOLERANCE**2 * error
-    reached = 0
+    reached, scratch = 0, torch.empty_like(seeds)  # A large new tensor costs its page faults.
     for _ in range(MAX_STEPS):
-        image = torch.addcmul(direction, scale, graph(scale * direction), value=-alpha)
-        step = error / (direction * image).sum(dim=0).clamp(min=1e-30)
+        image = graph(torch.mul(scale, direction, out=scratch))
+        torch.addcmul(direction, scale, image, value=-alpha, out=image)
+        step = error / torch.mul(direction, image, out=scratch).sum(dim=0).clamp(min=1e-30)
         solution.addcmul_(direction, step)
         residual.addcmul_(image, step, value=-1)
-        error, previous_error = residual.square().sum(dim=0), error
+        error, previous_error = torch.square(residual, out=scratch).sum(dim=0), error
         if (error <= goal).all():
             # Labels travel one edge a step, so on a long thin graph they may still be on the way.
             reached, previously_reached = int(solution[:, -1].count_nonzero()), reached
             if reached in (previously_reached, len(seeds)):
                 return solution
-        direction = torch.addcmul(residual, direction, error / previous_error.clamp(min=1e-30))
+        torch.addcmul(residual, direction, error / previous_error.clamp(min=1e-30), out=direction)
     warnings.warn(f"LLGC has not converged in {MAX_STEPS} steps: lower alpha", stacklevel=3)
     return solution

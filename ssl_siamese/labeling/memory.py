@@ -47,6 +47,10 @@ class Memory:
 
         In float64, an image's answer does not depend on its batch.
         """
+        return self.judge(features, from_head, dtype)[0]
+
+    def judge(self, features: Tensor, from_head: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
+        """Return those probabilities, and each image's familiarity."""
         points = on_sphere(features.cpu().to(dtype), self.lift)[0]
         references = self.references.to(dtype)
         cosines, rows = nearest(points, references, NEIGHBORS)
@@ -58,7 +62,7 @@ class Memory:
         familiarity = (self.fit[rows] * weights).sum(dim=1)
         familiarity *= _above(likeness, self.floor, self.usual)
         vote = normalize(vote.to(from_head), p=1, dim=1)
-        return doubted(vote.lerp(from_head, HEAD_SHARE), familiarity)
+        return doubted(vote.lerp(from_head, HEAD_SHARE), familiarity), familiarity
 
 
 class Surroundings:
@@ -69,9 +73,11 @@ class Surroundings:
 
     def __init__(self, points: Tensor, smooth: Tensor, lift: float) -> None:
         self.points, self.smooth, self.lift = points, smooth, lift
-        self.floor = float((sample(points, 500) @ sample(points, 500).T).quantile(0.01))
+        references = sample(points)
+        few = references[:: 1 + (len(references) - 1) // 500]
+        self.floor = float((few @ few.T).quantile(0.01))
         # Without the first, which may be the image itself.
-        self.crowds = nearest(points, sample(points), NEIGHBORS + 1)[0][:, 1:].mean(dim=1)
+        self.crowds = nearest(points, references, NEIGHBORS + 1)[0][:, 1:].mean(dim=1)
 
     def familiarity(self, labeled: Tensor) -> Tensor:
         """Return ``[n]``, from 0 to 1."""

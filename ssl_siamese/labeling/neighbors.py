@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ssl_siamese.labeling.search import exact_neighbors
 
-LARGEST_EXACT_POOL = 10_000
+LARGEST_EXACT_POOL = 20_000
 # On macOS the wheels of FAISS and torch each bring an OpenMP runtime, and a process that loads
 # both aborts or crashes in its first parallel region.
 FAISS_NEEDS_OWN_PROCESS = sys.platform != "linux"
@@ -19,8 +19,10 @@ FAISS_NEEDS_OWN_PROCESS = sys.platform != "linux"
 
 def nearest_others(points: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """Return the squared distances and indices, ``[n, k]``, nearest first, without the point."""
+    found: tuple[np.ndarray, ...] = ()
     if points.device.type == "cpu" and len(points) > LARGEST_EXACT_POOL:
         found = _approximate((points - points.mean(dim=0)).contiguous().numpy(), k + 1)
+    if found:
         squared, indices = map(torch.from_numpy, found)
     else:
         squared, indices = exact_neighbors(points, points, k + 1)
@@ -30,7 +32,7 @@ def nearest_others(points: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return squared[~dropped].view(-1, k), indices[~dropped].view(-1, k)
 
 
-def _approximate(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def _approximate(points: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
     if not FAISS_NEEDS_OWN_PROCESS:
         from ssl_siamese.labeling.faiss_search import search
 
@@ -40,4 +42,4 @@ def _approximate(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         script = Path(__file__).with_name("faiss_search.py")
         subprocess.run([sys.executable, "-P", script, folder], check=True)
         with np.load(Path(folder, "answer.npz")) as answer:
-            return answer["arr_0"], answer["arr_1"]
+            return tuple(answer.values())

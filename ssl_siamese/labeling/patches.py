@@ -6,7 +6,9 @@ method is k-means on whitened patches (Coates, Lee and Ng, 2011).
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, normalize, unfold
+from torch.nn.functional import normalize, unfold
+
+from ssl_siamese.labeling.pooling import grid_means
 
 SIDE = 5
 PATTERNS = 32
@@ -32,7 +34,7 @@ def patch_features(images: Tensor) -> Tensor:
     for batch, described in zip(images.split(batch_size), features.split(batch_size), strict=True):
         matches = (_patches(batch) @ patterns).sub_(CHANCE_MATCH).relu_()
         maps = matches.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
-        described.copy_(adaptive_avg_pool2d(maps, GRID).flatten(1))
+        described.copy_(grid_means(maps, GRID).flatten(1))
     return features.sqrt_()
 
 

@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from ssl_siamese.data.encoding import BATCH_SIZE
 from ssl_siamese.data.pictures import is_long
 from ssl_siamese.errors import InputError
-from ssl_siamese.hardware import uses_bfloat16
-from ssl_siamese.models import pretrained
+from ssl_siamese.hardware import map_on_own_cores, uses_bfloat16
+from ssl_siamese.models import dinov2, pretrained
+from ssl_siamese.models.dinov2 import Dinov2
+from ssl_siamese.models.int8 import has_int8
 
 # A thinner strip is squeezed: scaling its short side up to the crop would take gigabytes.
 LONGEST = 8
@@ -29,17 +31,25 @@ class Backbone:
     """
 
     tiles = False  # Models and pickles of version 1 saw only the centre.
+    # What the features were made in, and what they are made in on this device.
+    preferred, precision = "bfloat16", "float32"
+    network: "Dinov2 | _PooledFeatures"
 
     def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
         self.frozen, self.tiles = frozen, frozen and tiles
         model, self.processor = pretrained.load(name)
         try:
-            self._try_out(model)
+            is_dinov2 = frozen and model.config.model_type == "dinov2"
+            if is_dinov2 and dinov2.is_usual(files := pretrained.as_files(model, self.processor)):
+                self._run_ourselves(files)
+            else:
+                self._try_out(model)
         except Exception as error:  # Each architecture fails in its own way.
             cause = (str(error).strip() or type(error).__name__).splitlines()[0]
             raise InputError(f"the backbone {name} cannot be used: {cause}") from error
+        self.to("cpu")
 
-    def _try_out(self, model: Any) -> None:
+    def _measure_processor(self) -> torch.Size:
         # A processor ends by scaling each channel. Two plain pictures show by how much, so that
         # its crops can be kept as bytes.
         black = self._process(Image.new("RGB", (96, 64), "black"))
@@ -49,8 +59,18 @@ class Backbone:
         self.side: int = max(black.shape)
         self.black = black.amin(dim=(1, 2), keepdim=True)
         self.span = white.amax(dim=(1, 2), keepdim=True) - self.black
+        return black.shape
+
+    def _run_ourselves(self, files: dinov2.Files) -> None:
+        self.processor = dinov2.CentreCrop(files)
+        shape = self._measure_processor()
+        self.network = Dinov2(files, self.black, self.span, shape[1:])
+        self.blank = torch.zeros(self.network.width)
+
+    def _try_out(self, model: Any) -> None:
+        shape = self._measure_processor()
         self.network = _PooledFeatures(model, self.black, self.span).eval()
-        probe = torch.arange(black.numel()).view(1, *black.shape).byte()
+        probe = torch.arange(shape.numel()).view(1, *shape).byte()
         with torch.random.fork_rng(devices=[]):
             self.network.choose_pooling(probe / 255)
             before, first = torch.get_rng_state(), self.finish([probe])
@@ -59,24 +79,40 @@ class Backbone:
                 raise InputError("its features differ from call to call")
         self.blank = torch.zeros_like(first[0])
 
+    @property
+    def device(self) -> torch.device:
+        return self.network.black.device
+
     def to(self, device: str | torch.device) -> "Backbone":
+        """Move it. Where the device lacks the preferred precision, float32 stands in."""
         if self.frozen:
             self.network.to(device)
+            self.precision = self.preferred if self.has(self.preferred) else "float32"
         return self
+
+    def has(self, precision: str) -> bool:
+        """Whether it runs in this precision on its device, natively."""
+        if precision == "int8":
+            return isinstance(self.network, Dinov2) and self.device.type == "cpu" and has_int8()
+        return precision == "float32" or uses_bfloat16("auto", self.device)
 
     @property
     def key(self) -> str:
         if not self.frozen:
             return f"{self.former_key}-bytes"
-        precision = "bfloat16" if uses_bfloat16("auto", self.network.black.device) else "float32"
-        return f"{self.former_key}-{precision}{'-mean' * self.network.mean_pooled}"
+        return f"{self.former_key}-{self.precision}{'-mean' * self.network.mean_pooled}"
 
     @cached_property
     def former_key(self) -> str:
         digest = hashlib.sha256(self.processor.to_json_string().encode())
-        for weight in self.network.state_dict().values() if self.frozen else ():
+        for weight in self.network.weights() if self.frozen else ():
             digest.update(weight.cpu().numpy().tobytes())
         return f"{'features' if self.frozen else 'crops'}-{digest.hexdigest()[:24]}"
+
+    @property
+    def rounding(self) -> float:
+        # In bfloat16, the order of the operations shows, and ours is not transformers'.
+        return 0.03 if self.precision == "bfloat16" and isinstance(self.network, Dinov2) else 1e-4
 
     def prepare(self, image: Image.Image) -> Tensor:
         """Return ``[views, channels, height, width]``."""
@@ -93,16 +129,23 @@ class Backbone:
                 )
         return ((torch.stack(views) - self.black) * (255 / self.span)).round().clamp(0, 255).byte()
 
-    @torch.no_grad()
     def finish(self, prepared: Sequence[Tensor]) -> Tensor:
         batch = torch.cat(list(prepared))
         if not self.frozen:
             return batch
-        device = self.network.black.device
-        with torch.autocast(device.type, torch.bfloat16, enabled=uses_bfloat16("auto", device)):
-            parts = [self.network(part.to(device) / 255) for part in batch.split(BATCH_SIZE)]
+        if isinstance(self.network, Dinov2):
+            self.network.use_int8(self.precision == "int8")
+        if isinstance(self.network, Dinov2) and self.device.type == "cpu":
+            parts = map_on_own_cores(self._features, batch.split(1))
+        else:
+            parts = list(map(self._features, batch.split(BATCH_SIZE)))
         views = torch.cat(parts).float().cpu().split(list(map(len, prepared)))
         return torch.stack([features.mean(dim=0) for features in views])
+
+    @torch.no_grad()
+    def _features(self, views: Tensor) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            return self.network(views.to(self.device) / 255)
 
     def new_network(self, input_shape: Sequence[int]) -> nn.Module:
         """Return a copy to fine-tune."""
@@ -110,18 +153,33 @@ class Backbone:
 
     def saved(self) -> dict[str, Any]:
         return {
-            "backbone": pretrained.as_files(self.network.model, self.processor),
+            "backbone": self.network.as_files(self.processor),
             "frozen": self.frozen,
             "tiles": self.tiles,
             "mean_pooled": self.network.mean_pooled,
+            "precision": self.preferred,
         }
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> "Backbone":
-        with pretrained.in_folder(saved["backbone"]) as folder:
-            backbone = cls(folder, saved["frozen"], saved.get("tiles", False))
-        backbone.network.mean_pooled = saved.get("mean_pooled", False)
-        return backbone
+        if saved["frozen"] and dinov2.is_usual(saved["backbone"]):
+            backbone = cls.__new__(cls)
+            backbone.frozen, backbone.tiles = True, saved.get("tiles", False)
+            backbone._run_ourselves(saved["backbone"])
+        else:
+            with pretrained.in_folder(saved["backbone"]) as folder:
+                backbone = cls(folder, saved["frozen"], saved.get("tiles", False))
+            backbone.network.mean_pooled = saved.get("mean_pooled", False)
+        backbone.preferred = saved.get("precision", cls.preferred)
+        return backbone.to("cpu")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the library's files, which outlast its classes."""
+        return Backbone.from_saved, (self.saved(),)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)  # Earlier releases pickled the objects themselves.
+        self.to(self.device)
 
     def _process(self, image: Image.Image) -> Tensor:
         return self.processor(images=image, return_tensors="pt")["pixel_values"][0]
@@ -147,6 +205,12 @@ class _PooledFeatures(nn.Module):
         if not any(word in names for word in ("cls_token", "class_emb", "class_token")):
             first, self.mean_pooled = self(images), True
             self.mean_pooled = not torch.equal(first, self(images))
+
+    def weights(self) -> Iterator[Tensor]:
+        return iter(self.state_dict().values())
+
+    def as_files(self, processor: Any) -> dinov2.Files:
+        return pretrained.as_files(self.model, processor)
 
     def forward(self, images: Tensor) -> Tensor:
         tower = getattr(self.model, "vision_model", self.model)  # CLIP has a text tower too.

@@ -1,5 +1,6 @@
 """What a run returns: an embedder, and the labeled points that it classifies by."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,6 +62,18 @@ class Classifier:
             references=self.references.to(device),
             reference_labels=self.reference_labels.to(device),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds its tensors on the CPU, so that it opens anywhere."""
+        tensors = {key: value.cpu() for key, value in vars(self).items() if torch.is_tensor(value)}
+        more = {"embedder": copy.deepcopy(self.embedder).cpu(), "device": self.references.device}
+        return vars(self) | tensors | more
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        device = state.pop("device", None)
+        vars(self).update(state)
+        if device and device.type == "cuda" and device.index < torch.cuda.device_count():
+            vars(self).update(vars(self.to(device)))
 
     def classify(self, inputs: Tensor, exact: bool = True) -> tuple[Tensor, Tensor]:
         """Return the embeddings of ``inputs``, and float64 probabilities ``[n, classes]``."""

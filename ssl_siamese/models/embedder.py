@@ -50,6 +50,8 @@ class Embedder(nn.Module):
         """Return the embedding and the features before it, both float32 ``[B, dimensions]``."""
         by_channel = (-1,) + (1,) * (inputs.ndim - 2)
         scaled = (inputs - self.offset.view(by_channel)).div_(self.scale.view(by_channel))
+        if inputs.device.type == "mps":  # Its BatchNorm has wrong gradients on channels-last.
+            scaled = scaled.clone(memory_format=torch.contiguous_format)
         body, head = self.network, None
         if isinstance(self.network, Network) and not self.own_forward:
             body, head = self.network.body, self.network.head

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from ssl_siamese.errors import require_integer
+from ssl_siamese.labeling.pooling import grid_means
 from ssl_siamese.models.networks import Network
 
 
@@ -28,7 +29,7 @@ class FastNet(Network):
             *_block(_convolution(width, 2 * width), pool=side > 4),
             *_block(_convolution(2 * width, 4 * width), pool=side > 40),
             *_block(_convolution(4 * width), pool=side > 8),
-            nn.AdaptiveAvgPool2d(grid),
+            _GridMeans(grid),
             nn.Flatten(),
         )
         super().__init__(body, nn.Linear(4 * width * grid**2, dimensions))
@@ -50,8 +51,17 @@ class ResNet9(Network):
             layers += _block(_convolution(channels // 2, channels), pool=True)
             pair = [*_block(_convolution(channels)), *_block(_convolution(channels))]
             layers.append(_Skipped(*pair))
-        body = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(grid), nn.Flatten())
+        body = nn.Sequential(*layers, _GridMeans(grid), nn.Flatten())
         super().__init__(body, nn.Linear(4 * width * grid**2, dimensions))
+
+
+class _GridMeans(nn.Module):
+    def __init__(self, grid: int) -> None:
+        super().__init__()
+        self.grid = grid
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return grid_means(maps, self.grid)
 
 
 class _Skipped(nn.Sequential):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from ssl_siamese.config.identity import is_under
 from ssl_siamese.reporting.paper import paper_error
 from ssl_siamese.reporting.summary import Group, Spread, Summary
 from ssl_siamese.spreadsheets import write_csv
@@ -59,7 +60,7 @@ def notes(summary: Summary) -> list[str]:
         "pseudo_labels.class_prior": "known class proportions",
     }.items():
         # A share for each class is stored as a key for each class.
-        used = [any(v for name, v in job.settings.items() if name.startswith(key)) for job in jobs]
+        used = [any(v for name, v in job.settings.items() if is_under(name, key)) for job in jobs]
         if any(used):
             found.append(f"{'These figures' if all(used) else 'Some rows'} use {help_from}.")
     return found

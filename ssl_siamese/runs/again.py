@@ -52,7 +52,8 @@ def is_complete(folder: RunFolder, job: Job, restores: bool) -> bool:
     stored = folder.read_job()
     was, floor = stored.settings["min_confidence"], job.settings["min_confidence"]
     if floor != was:
-        write_floored(folder, *_without_floor(folder, was, floor), floor)
+        header, rows = _without_floor(folder, was, floor)
+        write_floored(folder, header, lambda: rows, floor)
         stored.settings["min_confidence"] = floor
         folder.write_job(stored)
         log.info("labels.csv now has the floor %s.", floor)

@@ -1,6 +1,7 @@
 """Write what a finished run hands to its user."""
 
 import io
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.spreadsheets import write_csv
 from ssl_siamese.storage import write_atomically, write_json
+from ssl_siamese.training.large_pool import Labels
 from ssl_siamese.training.outcome import Outcome
 
 FORMAT_VERSION = 1
@@ -49,44 +51,39 @@ def write_snapshot(folder: RunFolder, snapshot: Snapshot) -> None:
     write_atomically(folder.embeddings, buffer.getvalue())
 
 
-def write_labels(folder: RunFolder, corpus: Corpus, outcome: Outcome, floor: float) -> None:
+def write_labels(folder: RunFolder, corpus: Corpus, every: Labels, floor: float) -> None:
     """Write ``labels.csv``. Its column ``guess`` shows later which labels the user has changed."""
-    labels, confidence = outcome.transduction()
-    rows = [
-        [
-            name,
-            corpus.classes[label],
-            round(sure, 4),
-            "given" if since == 0 else "pseudo" if since > 0 else "predicted",
-            since if since >= 0 else "",
-            corpus.classes[label] if since else "",
-            corpus.train.picked.get(name, ""),
-        ]
-        for name, label, sure, since in zip(
-            corpus.train.ids,
-            labels.tolist(),
-            confidence.tolist(),
-            outcome.split.since.tolist(),
-            strict=True,
-        )
-    ]
+
+    def rows() -> Iterator[list[Any]]:
+        columns = (column.tolist() for column in (every.labels, every.confidence, every.since))
+        for name, label, sure, since in zip(every.ids, *columns, strict=True):
+            yield [
+                name,
+                corpus.classes[label],
+                round(sure, 4),
+                "given" if since == 0 else "pseudo" if since > 0 else "predicted",
+                since if since >= 0 else "",
+                corpus.classes[label] if since else "",
+                corpus.train.picked.get(name, ""),
+            ]
+
     write_floored(folder, LABELS_HEADER, rows, floor)
 
 
 def write_floored(
-    folder: RunFolder, header: list[str], rows: list[list[Any]], floor: float
+    folder: RunFolder, header: list[str], rows: Callable[[], Iterable[list[Any]]], floor: float
 ) -> None:
     """A guess below ``floor`` gets no label. It is kept aside, for a lower floor."""
     if floor or folder.all_labels.exists():
-        write_csv(folder.all_labels, header, rows)
+        write_csv(folder.all_labels, header, rows())
 
     def emptied(row: list[Any]) -> list[Any]:
         return ["" if header[at] in ("label", "guess") else cell for at, cell in enumerate(row)]
 
-    write_csv(folder.labels, header, (emptied(r) if float(r[2]) < floor else r for r in rows))
+    write_csv(folder.labels, header, (emptied(r) if float(r[2]) < floor else r for r in rows()))
 
 
-def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
+def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, n_images: int) -> None:
     """Write ``result.json``, which marks the run as finished."""
     first, last = outcome.history[0], outcome.history[-1]
     result = {
@@ -97,7 +94,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome) -> None:
         "cross_validation": outcome.estimate(),
         "stop_reason": outcome.stop_reason,
         "classes": corpus.classes,
-        "n_images": len(corpus.train),
+        "n_images": n_images,
         "seconds": outcome.seconds,
         "history": outcome.history,
         "confusion_matrix": None if outcome.confusion is None else outcome.confusion.tolist(),

@@ -14,6 +14,7 @@ from ssl_siamese.runs.advice import SURE, Advice
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.spreadsheets import write_csv
 from ssl_siamese.storage import write_json
+from ssl_siamese.training.large_pool import Labels
 from ssl_siamese.training.outcome import Outcome
 
 FORMAT_VERSION = 1
@@ -28,7 +29,9 @@ MOST_THUMBNAILS = 1000
 COPIES_SHOWN = 8
 
 
-def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome, seed: int) -> None:
+def write_review(
+    folder: RunFolder, corpus: Corpus, outcome: Outcome, every: Labels, seed: int
+) -> None:
     train, classes, given = corpus.train, corpus.classes, outcome.split.given
     advice = Advice(corpus, outcome, seed)
     labels, confidence, strangers = advice.labels, advice.confidence, outcome.strangers
@@ -53,17 +56,21 @@ def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome, seed: int)
     picks = advice.label_next(SUGGESTIONS)
     suspects, guesses = advice.suspects()
     copies, disputed = copy_groups(corpus), corpus.under_two_labels()
+    guessed = every.since != 0
+    placed, sure = guessed & ~every.strangers, every.confidence >= SURE
+    stand_for = int(every.strangers.sum()) / max(1, int(strangers.sum()))
     review = {
         "format_version": FORMAT_VERSION,
-        "guesses_above": [[floor, int((confidence[~given] >= floor).sum())] for floor in FLOORS],
+        "guesses_above": [[p, int((every.confidence[guessed] >= p).sum())] for p in FLOORS],
+        "sampled": len(train) if len(train) < len(every.ids) else None,
         "label_next": cards(torch.tensor([row for row, _ in picks])),
         "suspects": cards(suspects[:SUSPECTS], guesses),
         "classes": [
             {
                 "name": name,
                 "given": int((train.labels == label).sum()),
-                "guessed": len(rows),
-                "sure": int((confidence[rows] >= SURE).sum()),
+                "guessed": int((every.labels[placed] == label).sum()),
+                "sure": int((every.labels[placed & sure] == label).sum()),
                 "surest": cards(rows[:shown]),
                 "least_sure": cards(rows[shown:][-shown:].flip(0)),
             }
@@ -72,7 +79,7 @@ def write_review(folder: RunFolder, corpus: Corpus, outcome: Outcome, seed: int)
         "skipped": corpus.skipped,
         "tells_strangers": outcome.familiarity is not None,
         "strangers": [
-            {"count": len(rows), "cards": cards(rows[: 2 * MOST_SHOWN])}
+            {"count": round(len(rows) * stand_for), "cards": cards(rows[: 2 * MOST_SHOWN])}
             for rows in advice.stranger_groups
         ],
         "confused": [

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lightning.pytorch import Callback
 
+from ssl_siamese.data.encoding import Counting
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.model_file import save_model
 from ssl_siamese.runs import results
@@ -17,7 +18,9 @@ from ssl_siamese.training.pipeline import Pipeline, Saving
 log = logging.getLogger(__name__)
 
 
-def train_in_folder(folder: RunFolder, job: Job, pipeline: Pipeline, progress: Callback) -> None:
+def train_in_folder(
+    folder: RunFolder, job: Job, pipeline: Pipeline, progress: Callback, counting: Counting
+) -> None:
     corpus, options, network = pipeline.corpus, pipeline.options, pipeline.recipe.network
     drawn, rows = results.snapshot_rows(corpus)
     before = pipeline.assemble()[0].embedder.embed(drawn.inputs, rows)
@@ -28,7 +31,8 @@ def train_in_folder(folder: RunFolder, job: Job, pipeline: Pipeline, progress: C
     with closing(tensorboard.experiment):
         outcome = pipeline.train(Saving(folder.state, job.settings["save_seconds"]))
         log.info("Stopped: %s.", outcome.stop_reason)
-        if strangers := int(outcome.strangers.sum()):
+        everything = pipeline.labels(outcome, counting)
+        if strangers := int(everything.strangers.sum()):
             log.info("Images that fit no class, and are not trained on: %s.", f"{strangers:,}")
         labels = drawn.labels if corpus.test else outcome.transduction()[0]
         after = outcome.classifier.embedder.embed(drawn.inputs, rows)
@@ -37,9 +41,9 @@ def train_in_folder(folder: RunFolder, job: Job, pipeline: Pipeline, progress: C
         tensorboard.write_hyperparameters(job, outcome.history)
 
     results.write_snapshot(folder, snapshot)
-    results.write_labels(folder, corpus, outcome, job.settings["min_confidence"])
-    write_review(folder, corpus, outcome, pipeline.seed)
+    results.write_labels(folder, corpus, everything, job.settings["min_confidence"])
+    write_review(folder, corpus, outcome, everything, pipeline.seed)
     save_model(
         folder.model, outcome.classifier, network if isinstance(network, Blueprint) else None
     )
-    results.write_result(folder, corpus, outcome)
+    results.write_result(folder, corpus, outcome, len(everything.ids))

@@ -5,14 +5,14 @@ import threading
 import time
 from functools import cache
 
-from ssl_siamese.sweeps.gpu_lease import visible_gpus
-
 
 def parallel_jobs(device: str, jobs_per_gpu: int) -> int:
     """Fill every GPU's places or, with none, every core (-1: joblib shares out the threads)."""
-    if device == "cpu" or not (gpus := visible_gpus()):
+    import torch  # Here, so that the command line starts without it.
+
+    if device == "cpu" or not (gpus := torch.cuda.device_count()):
         return -1
-    return jobs_per_gpu * (len(gpus) if device in ("auto", "cuda") else 1)
+    return jobs_per_gpu * (gpus if device in ("auto", "cuda") else 1)
 
 
 @cache

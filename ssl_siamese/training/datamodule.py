@@ -17,7 +17,9 @@ from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.in_memory import as_corpus
 from ssl_siamese.data.split import Split
 from ssl_siamese.errors import InputError, require_integer
+from ssl_siamese.hardware import has_room
 from ssl_siamese.training.settings import Training
+from ssl_siamese.training.team import Team
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,28 @@ class Fit:
 
 @dataclass(frozen=True)
 class Batches:
-    """Cuts each batch whole from the tensor of all images, on its device."""
+    """Cuts each batch whole from the tensor of all images, and augments it on the labels' device.
+
+    Every process draws the same batch, and takes its share of the images with all the labels.
+    """
 
     inputs: Tensor
     labels: Tensor
     plan: Tensor
     augmentation: Augmentation | None
+    team: Team
 
     def __len__(self) -> int:
         return len(self.plan)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for step in range(len(self.plan)):
-            rows = self.plan[step]
-            inputs = self.inputs[rows]
-            yield self.augmentation(inputs) if self.augmentation else inputs, self.labels[rows]
+        device, share = self.labels.device, self.team.share(self.plan.shape[1])
+        for rows, on_device in zip(
+            self.plan.to(self.inputs.device), self.plan.to(device), strict=True
+        ):
+            inputs = self.inputs[rows].to(device)
+            inputs = self.augmentation(inputs) if self.augmentation else inputs
+            yield inputs[share], self.labels[on_device]
 
 
 class SplitDataModule(LightningDataModule):
@@ -98,6 +107,7 @@ class SplitDataModule(LightningDataModule):
         self.augmentation, self.seed = augmentation if augments else None, seed
         self.split = Split.from_given(corpus.train.labels)
         self.fit = self.plan(0)
+        self.team, self.device = Team(), self.inputs.device
 
     def plan(self, number: int, first_step: int = 0) -> Fit:
         """Return fit ``number``, on the current split."""
@@ -110,10 +120,10 @@ class SplitDataModule(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         assert self.trainer
-        if self.trainer.world_size > 1:
-            raise InputError("a run uses one device: set the Trainer's devices=1")
+        self.team, self.device = Team.of(self.trainer), self.trainer.strategy.root_device
         self.trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
-        self.inputs = self.inputs.to(self.trainer.strategy.root_device)
+        if has_room(self.device, self.inputs.nbytes):
+            self.inputs = self.inputs.to(self.device)
 
     def train_dataloader(self) -> Batches:
         if self.trainer and self.trainer.current_epoch != self.fit.number:
@@ -126,9 +136,10 @@ class SplitDataModule(LightningDataModule):
             self.given_share,
             np.random.default_rng(self.fit.seed),
         )
-        device = self.inputs.device
-        remaining = torch.from_numpy(plan[self.fit.first_step :]).to(device)
-        return Batches(self.inputs, self.split.labels.to(device), remaining, self.augmentation)
+        if plan.shape[1] < self.team.size:
+            raise InputError(f"a batch of {plan.shape[1]} leaves a process with no image")
+        remaining, labels = torch.from_numpy(plan[self.fit.first_step :]), self.split.labels
+        return Batches(self.inputs, labels.to(self.device), remaining, self.augmentation, self.team)
 
     def transfer_batch_to_device(
         self, batch: tuple[Tensor, Tensor], device: torch.device, dataloader_idx: int

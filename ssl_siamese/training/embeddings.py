@@ -1,23 +1,25 @@
 """The training images' embeddings after one fit, each computed once and only if asked for."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from ssl_siamese.errors import TrainingError
 from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.training.team import Team
 
 # As a part of their length. It is about the rounding error of bfloat16.
 COLLAPSED_SPREAD = 2e-3
 
 
 class Embeddings:
-    def __init__(self, embedder: Embedder, inputs: Tensor) -> None:
+    def __init__(self, embedder: Embedder, inputs: Tensor, team: Team) -> None:
         self.embedder = embedder
         self.inputs = inputs
         self.weights = [value.clone() for value in embedder.state_dict().values()]
-        self.values = torch.empty(len(inputs), embedder.embed(inputs[:1]).shape[1]).to(
-            inputs.device
-        )
+        self.team, first = team, embedder.embed(inputs[:1])
+        self.values = first.new_empty(len(inputs), first.shape[1])
         self.known = torch.zeros(len(inputs), dtype=torch.bool)
 
     @property
@@ -27,9 +29,12 @@ class Embeddings:
 
     def of(self, rows: Tensor) -> Tensor:
         if len(missing := rows[~self.known[rows]]):
-            self.values[missing] = self.embedder.embed(self.inputs, missing)
+            self.values[missing] = self.team.map(partial(self.embedder.embed, self.inputs), missing)
             self.known[missing] = True
         return self.values[rows]
+
+    def hidden(self, rows: Tensor) -> Tensor:
+        return self.team.map(partial(self.embedder.embed, self.inputs, hidden=True), rows)
 
     def require_healthy(self, rows: Tensor) -> None:
         """Refuse embeddings from which only noise could be guessed."""

@@ -3,6 +3,7 @@
 One graph then serves the loop and every fold, and the labeler's own probabilities are the result.
 """
 
+import logging
 from typing import NamedTuple
 
 import torch
@@ -12,12 +13,15 @@ from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.labeling import UNLABELED, Guess, Spread
 from ssl_siamese.labeling.guesser import Guesser
 from ssl_siamese.labeling.memory import Memory, doubted
+from ssl_siamese.labeling.neighbors import LARGEST_EXACT_POOL
 from ssl_siamese.labeling.priors import class_proportions, owed_to_pool
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.models import LinearHead
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.training.cross_validation import FoldAnswer, HeldOut
 from ssl_siamese.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
 
 # Divides the logarithms of the labeler's shares, and the folds move it by about that factor.
 SHARES_TEMPERATURE, TEMPERATURE_DOUBT = 0.9, 1.25
@@ -54,6 +58,8 @@ class FrozenGuesser:
         distinct, self.point_of = first.index_copy(0, disputed, disputed).unique(
             return_inverse=True
         )
+        if len(distinct) > LARGEST_EXACT_POOL:
+            log.info("Building the graph.")
         self.guesser = Guesser(recipe.labeler, corpus.train.inputs[distinct].to(device))
         self.device = self.guesser.points.device
         self.follow = self.guesser.answer.surroundings.follower()

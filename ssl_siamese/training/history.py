@@ -61,10 +61,21 @@ class History(Callback):
         # The two errors that a run reports are what its saved model would give, in float32.
         exact = bool(self.labeling.stop_reason) or not self.entries
         self.confusion, validation = (
-            _confusion_matrix(classifier, samples, exact) if samples else None
+            self._confusion_matrix(classifier, samples, exact) if samples else None
             for samples in (self.corpus.test, self.corpus.validation)
         )
         return {"test_error": _error(self.confusion), "validation_error": _error(validation)}
+
+    def _confusion_matrix(self, classifier: Classifier, samples: Samples, exact: bool) -> Tensor:
+        """Count ``[true class, predicted class]``."""
+
+        def classify(rows: Tensor) -> Tensor:
+            inputs = samples.inputs[int(rows[0]) : int(rows[-1]) + 1]
+            return classifier.classify(inputs, exact)[1].float().to(data.device)
+
+        data = self.labeling.data
+        predicted = data.team.map(classify, torch.arange(len(samples))).argmax(dim=1).cpu()
+        return multiclass_confusion_matrix(predicted, samples.labels, len(classifier.classes))
 
     def _class_names(self, trainer: Trainer) -> list[str]:
         """MLflow takes only plain names, so beside it other classes go by their numbers."""
@@ -72,12 +83,6 @@ class History(Callback):
         if plain or not any(isinstance(logger, MLFlowLogger) for logger in trainer.loggers):
             return self.corpus.classes
         return [str(number) for number in range(len(self.corpus.classes))]
-
-
-def _confusion_matrix(classifier: Classifier, samples: Samples, exact: bool) -> Tensor:
-    """Count ``[true class, predicted class]``."""
-    predicted = classifier.classify(samples.inputs, exact)[1].argmax(dim=1)
-    return multiclass_confusion_matrix(predicted, samples.labels, len(classifier.classes))
 
 
 def _error(confusion: Tensor | None) -> float | None:

@@ -19,6 +19,7 @@ from ssl_siamese.training.objective import STATISTICS, Objective
 from ssl_siamese.training.optimizers import learning_rate, new_optimizer
 from ssl_siamese.training.recipe import Loss, NewOptimizer
 from ssl_siamese.training.settings import Training
+from ssl_siamese.training.team import Team
 
 # Reading a value waits for the device, so the steps' figures are read together, this seldom.
 STEPS_A_READING = 25
@@ -89,7 +90,8 @@ class TripletModule(LightningModule):
         (network, loss), settings, shape = self.parts, self.settings, data.inputs.shape[1:]
         network = network if isinstance(network, nn.Module) else network(shape)
         embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
-        if getattr(self.make_optimizer, "func", self.make_optimizer) is torch.optim.LBFGS:
+        is_lbfgs = getattr(self.make_optimizer, "func", self.make_optimizer) is torch.optim.LBFGS
+        if is_lbfgs or device.type == "mps":  # Neither takes channels-last.
             embedder.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         if settings.standardize or data.kind == "features":
             embedder.standardize_for(data.inputs)
@@ -100,6 +102,9 @@ class TripletModule(LightningModule):
     def configure_model(self) -> None:
         if not hasattr(self, "objective"):
             self.objective = self.new_objective(self.data, self.trainer.strategy.root_device)
+        self.objective.team = Team.of(self.trainer)
+        if self.settings.cuda_graph and self.objective.team.size > 1:
+            raise InputError("training.cuda_graph needs a run on one device")
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = self._new_optimizer()
@@ -181,4 +186,4 @@ class TripletModule(LightningModule):
         """Training leaves BatchNorm the statistics of augmented images, and we guess on plain."""
         data, rng = self.data, np.random.default_rng([self.data.fit.seed, 2])
         plan = rng.integers(len(data.inputs), size=(RECALIBRATION_BATCHES, data.batch_size))
-        update_bn((data.inputs[rows] for rows in plan), self.embedder)
+        update_bn((data.inputs[rows] for rows in plan), self.embedder, self.device)

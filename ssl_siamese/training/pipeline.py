@@ -2,7 +2,8 @@
 
 import copy
 import logging
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,27 +11,34 @@ from pathlib import Path
 import torch
 
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cached_encoding import encode_corpus
 from ssl_siamese.data.copies import thumbnails, without_leaks
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.data.encoding import Counting, Encoder, Pixels, encode_corpus
+from ssl_siamese.data.encoding import Counting, Encoder, Pixels
 from ssl_siamese.labeling.priors import class_proportions
 from ssl_siamese.models import Classifier
 from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.precision import with_precision
 from ssl_siamese.training.cross_validation import FoldAnswer, cross_validate
 from ssl_siamese.training.datamodule import SplitDataModule
 from ssl_siamese.training.frozen import SHARES_TEMPERATURE, Frozen, FrozenGuesser, has_frozen_points
 from ssl_siamese.training.history import History
+from ssl_siamese.training.large_pool import Labels, LargePool
 from ssl_siamese.training.module import BATCH_KEYS, TripletModule
 from ssl_siamese.training.outcome import Outcome
 from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
 from ssl_siamese.training.recipe import Recipe
 from ssl_siamese.training.resuming import Resuming
-from ssl_siamese.training.trainer import TrainerOptions, fit
+from ssl_siamese.training.trainer import FINDING_UNUSED, TrainerOptions, fit
 
 log = logging.getLogger(__name__)
 
 # A JPEG that is decoded smaller differs from the whole picture enough to change 2% of the labels.
 LEAST_SIDE = 128
+
+
+def _silently(title: str, total: int) -> AbstractContextManager[Callable[[int], None]]:
+    return nullcontext(lambda count: None)
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,7 @@ class Pipeline:
 
     Attributes:
         encoder: What made the corpus's inputs from its pictures, once ``encoded``.
+        large_pool: All the training images, if the corpus then holds only a sample of them.
     """
 
     corpus: Corpus
@@ -58,33 +67,37 @@ class Pipeline:
     device: torch.device
     options: TrainerOptions = field(default_factory=TrainerOptions)
     encoder: Encoder | None = None
+    large_pool: LargePool | None = None
 
     def __post_init__(self) -> None:
         corpus, labels = self.corpus, self.corpus.train.labels
         corpus.label_counts()
         class_proportions(self.recipe.pseudo_labels.class_prior, corpus.classes, labels)
 
-    def encoded(
-        self,
-        cache: Cache | None = None,
-        counting: Counting = lambda title, total: nullcontext(lambda count: None),
-    ) -> "Pipeline":
+    def encoded(self, cache: Cache | None = None, counting: Counting = _silently) -> "Pipeline":
         """Return the pipeline with inputs that its network takes, and with their copies known."""
         corpus, recipe = self.corpus, self.recipe
         encoder: Encoder | None = None
         if recipe.backbone is not None and corpus.train.kind != "features":
             log.info("Loading the backbone %s.", recipe.backbone)
             encoder = Backbone(recipe.backbone, not recipe.fine_tune, recipe.tiles).to(self.device)
-            recipe = replace(recipe, network=encoder.new_network) if recipe.fine_tune else recipe
+            if recipe.fine_tune:
+                recipe = replace(recipe, network=encoder.new_network)
+            else:
+                pictures = corpus.train.pictures(range(len(corpus.train)))
+                encoder = with_precision(encoder, recipe.backbone_precision, cache, pictures)
         elif corpus.train.kind == "pictures":
             encoder = Pixels(3, corpus.side, corpus.side, LEAST_SIDE)
         if encoder:
             with counting("Reading images", sum(map(len, corpus.parts))) as advance:
                 corpus = encode_corpus(corpus, encoder, cache, advance)
+        if large := LargePool.of(corpus.train, recipe.pseudo_labels.max_pool, self.seed):
+            corpus = large.cut(corpus)
+            log.info(f"The loop takes {len(corpus.train):,} images, and its model labels the rest.")
         if not corpus.is_benchmark:
             small = partial(thumbnails, cache=cache, counting=counting)
             corpus = without_leaks(corpus, small if encoder else None)
-        return replace(self, corpus=corpus, recipe=recipe, encoder=encoder)
+        return replace(self, corpus=corpus, recipe=recipe, encoder=encoder, large_pool=large)
 
     def train(self, saving: Saving | None = None) -> Outcome:
         """Train to the end. The recipe's folds come first, and calibrate the confidence."""
@@ -107,6 +120,14 @@ class Pipeline:
             model.temperature = held_out.temperature()
         return replace(outcome, probabilities=model.probabilities(outcome.distances))
 
+    def labels(self, outcome: Outcome, counting: Counting = _silently) -> Labels:
+        """Return a label for every training image, in the loop or not."""
+        labels = Labels.of(self.corpus, outcome)
+        if not (large := self.large_pool):
+            return labels
+        with counting("Labeling the rest", len(large.whole) - len(large.rows)) as advance:
+            return large.labels(labels, outcome, advance)
+
     def assemble(self) -> tuple[TripletModule, SplitDataModule, PseudoLabelCallback]:
         """Return the method's three parts, untrained."""
         recipe, training = self.recipe, self.recipe.training
@@ -126,8 +147,9 @@ class Pipeline:
             del settings["margin"]
         module = TripletModule(recipe.network, copy.deepcopy(recipe.loss), **settings)
         module.objective = module.new_objective(data, self.device)
+        settings = vars(replace(recipe.pseudo_labels, max_pool=None))
         labeling = PseudoLabelCallback(
-            recipe.labeler, recipe.selector, recipe.classify_by, **vars(recipe.pseudo_labels)
+            recipe.labeler, recipe.selector, recipe.classify_by, **settings
         )
         return module, data, labeling
 
@@ -148,11 +170,15 @@ class Pipeline:
         labeling.frozen = frozen
         history = History(self.corpus, labeling)
         callbacks = [labeling, history, *self.options.callbacks]
-        resuming = saving and Resuming(saving.path, saving.seconds, history, self.options.callbacks)
+        own, team = self.options.callbacks, self.options.team
+        resuming = saving and Resuming(saving.path, saving.seconds, history, own, team)
         callbacks += [resuming] if resuming else []
 
         folder = saving.path.parent if saving else None
         fits = self.recipe.meta_iterations + 1
-        fit(self.options.trainer(fits, self.device, callbacks, folder), module, data)
+        options = self.options
+        if self.recipe.fine_tune:  # A pretrained backbone may have weights that no loss reaches.
+            options = replace(options, arguments={**options.arguments, "strategy": FINDING_UNUSED})
+        fit(options.trainer(fits, self.device, callbacks, folder), module, data)
         measured = replace(labeling.outcome, history=history.entries, confusion=history.confusion)
         return replace(measured, seconds=resuming.seconds) if resuming else measured

@@ -26,7 +26,7 @@ class Points:
 
     def of(self, rows: Tensor, embeddings: Embeddings) -> Tensor:
         if self.settings.features == "hidden":
-            hidden = embeddings.embedder.embed(self.data.inputs, rows, hidden=True)
+            hidden = embeddings.hidden(rows)
             points = hidden if self.as_they_are else half_whiten(hidden, self.settings.components)
         else:
             points = embeddings.of(rows)
@@ -36,4 +36,5 @@ class Points:
 
     @cached_property
     def patches(self) -> Tensor:
-        return half_whiten(patch_features(self.data.inputs), self.settings.components)
+        features = patch_features(self.data.inputs).to(self.data.device)
+        return half_whiten(features, self.settings.components)

@@ -59,6 +59,8 @@ class PseudoLabelCallback(Callback):
         self.selector = TopPercent() if selector is None else selector
         self.classify_by = classify_by
         self.settings = PseudoLabels(**settings)
+        if self.settings.max_pool:
+            raise InputError("max_pool is not PseudoLabelCallback's: pass fewer images")
         self.frozen: Frozen | None = None  # The guesses, where no fit can change them.
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -73,7 +75,7 @@ class PseudoLabelCallback(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.split, self.unreached = self.data.split, 0
-        self.embeddings = Embeddings(self.module.embedder, self.data.inputs)
+        self.embeddings = Embeddings(self.module.embedder, self.data.inputs, self.data.team)
         self.references = self._sample_references()
         self.embeddings.require_healthy(self.references)
         self.stop_reason = self._meta_iteration(trainer.current_epoch, trainer.should_stop)
@@ -98,25 +100,31 @@ class PseudoLabelCallback(Callback):
         if stopped:
             return STOPPED_FROM_OUTSIDE
 
-        # Guess a label for each image of the pool, from the labeled ones, as this fit sees them.
-        guess = self.frozen.guess.take(pool) if self.frozen else self._guess(pool)
-        self.unreached = int((guess.confidence == 0).sum())
-
-        # Move the surest guesses into the labeled set.
-        progress = done / (self.meta_iterations - 1) if self.meta_iterations > 1 else 1
-        chosen = self.selector(guess, progress)
-        chosen = chosen[guess.labels[chosen] != UNLABELED]
-        if not len(chosen):
+        # All embed the images. The leader alone guesses and chooses, so that all hold one split.
+        from_given = relabel or self.settings.references == "given"
+        known = _rows(split.given) if from_given else self.references
+        points = None if self.frozen else self.points.of(torch.cat([pool, known]), self.embeddings)
+        rows, labels, self.unreached = self.data.team.from_leader(
+            lambda: self._choose(pool, self._guess(pool, known, points), done)
+        )
+        if not len(rows):
             return "the selector trusts no guess"
-        rows, labels = pool[chosen.cpu()], guess.labels[chosen].cpu()
         self.data.split = split.with_pseudo_labels(rows, labels, done + 1, replace=relabel)
         return None
 
-    def _guess(self, pool: Tensor) -> Guess:
-        split, settings = self.split, self.settings
-        from_given = settings.relabel or settings.references == "given"
-        known = _rows(split.given) if from_given else self.references
-        points = self.points.of(torch.cat([pool, known]), self.embeddings)
+    def _choose(self, pool: Tensor, guess: Guess, done: int) -> tuple[Tensor, Tensor, int]:
+        """Return the surest guesses' rows and labels, and how many no label has reached."""
+        progress = done / (self.meta_iterations - 1) if self.meta_iterations > 1 else 1
+        chosen = self.selector(guess, progress)
+        chosen = chosen[guess.labels[chosen] != UNLABELED]
+        return pool[chosen.cpu()], guess.labels[chosen].cpu(), int((guess.confidence == 0).sum())
+
+    def _guess(self, pool: Tensor, known: Tensor, points: Tensor | None) -> Guess:
+        """Guess a label for each image of the pool, from the known ones, as this fit sees them."""
+        if points is None:
+            assert self.frozen
+            return self.frozen.guess.take(pool)
+        split = self.split
         labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])
         owed = None
         if self.proportions is not None:
@@ -130,7 +138,7 @@ class PseudoLabelCallback(Callback):
             self.split = self.data.split
         # A callback may have put other weights in, such as their average.
         if not hasattr(self, "embeddings") or self.embeddings.stale:
-            self.embeddings = Embeddings(self.module.embedder, self.data.inputs)
+            self.embeddings = Embeddings(self.module.embedder, self.data.inputs, self.data.team)
         self.stop_reason = self.stop_reason or STOPPED_FROM_OUTSIDE
         self.classifier = self.current_classifier()
         self.outcome = Outcome.of(self.classifier, self.split, self.embeddings, self.stop_reason)

@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 from ssl_siamese.data import Augmentation
 from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 from ssl_siamese.labeling import Labeler, Selector
+from ssl_siamese.models.precision import PRECISIONS
 from ssl_siamese.training.settings import PseudoLabels, Training
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -28,6 +29,7 @@ class Recipe:
         classify_by: The ``nearest`` labeled image, as in the paper, or the nearest class ``mean``.
         budget: Multiplies the length of every fit.
         backbone: A pretrained model, whose features are the network's inputs.
+        backbone_precision: Of a frozen backbone's arithmetic.
         fine_tune: Train the backbone itself, in place of ``network``.
         tiles: A frozen backbone sees all of a long picture, and not only its centre.
         folds: Of cross-validation over the given labels, or 0 for none.
@@ -45,6 +47,7 @@ class Recipe:
     classify_by: str
     budget: float
     backbone: str | None
+    backbone_precision: str
     fine_tune: bool
     tiles: bool
     folds: int
@@ -56,6 +59,7 @@ class Recipe:
             require_integer("folds, unless 0,", self.folds, at_least=2)
         require_choice("classify_by", self.classify_by, "nearest", "mean")
         require_choice("fine_tune", self.fine_tune, True, False)
+        require_choice("backbone_precision", self.backbone_precision, "auto", *PRECISIONS)
         require_choice("tiles", self.tiles, True, False)
         if self.fine_tune and self.backbone is None:
             raise InputError("fine_tune needs a backbone: use recipe=fine_tune")

@@ -14,6 +14,7 @@ from ssl_siamese.data.split import Split
 from ssl_siamese.training.history import History
 from ssl_siamese.training.module import STEPS_A_READING
 from ssl_siamese.training.state import RunState, capture_random, restore_random
+from ssl_siamese.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +30,16 @@ class Resuming(Callback):
     """
 
     def __init__(
-        self, path: Path, save_seconds: float, history: History, callbacks: Sequence[Callback]
+        self,
+        path: Path,
+        save_seconds: float,
+        history: History,
+        callbacks: Sequence[Callback],
+        team: Team,
     ) -> None:
         self.path, self.save_seconds = path, save_seconds
         self.history, self.callbacks = history, callbacks
-        self.resumed = RunState.load(path) if path.exists() else None
+        self.resumed = team.from_leader(lambda: RunState.load(path) if path.exists() else None)
         self.last_saved = time.monotonic()
         self.started = self.last_saved - (self.resumed.seconds if self.resumed else 0)
 
@@ -80,6 +86,8 @@ class Resuming(Callback):
         return numbered | {"precision": trainer.precision_plugin}
 
     def _save(self, trainer: Trainer, **unfinished_fit: Any) -> None:
+        if not trainer.is_global_zero:
+            return
         self.last_saved = time.monotonic()
         plugins = {key: plugin.state_dict() for key, plugin in self._plugins(trainer).items()}
         RunState(

@@ -61,6 +61,7 @@ class PseudoLabels:
 
     references: str = "labeled"
     max_references: int | None = None
+    max_pool: int | None = None
     relabel: bool = False
     features: str = "embedding"
     components: int | None = 48
@@ -69,12 +70,11 @@ class PseudoLabels:
 
     def __post_init__(self) -> None:
         require_choice("pseudo_labels.references", self.references, "labeled", "given")
-        if self.max_references is not None:
-            require_integer("pseudo_labels.max_references", self.max_references)
+        for name in ("max_references", "max_pool", "components"):
+            if getattr(self, name) is not None:
+                require_integer(f"pseudo_labels.{name}", getattr(self, name))
         require_choice("pseudo_labels.relabel", self.relabel, True, False)
         require_choice("pseudo_labels.features", self.features, "embedding", "hidden")
-        if self.components is not None:
-            require_integer("pseudo_labels.components", self.components)
         require_number("pseudo_labels.patch_weight", self.patch_weight, at_least=0)
         if isinstance(self.class_prior, Mapping):
             for name, share in self.class_prior.items():

@@ -24,12 +24,14 @@ from lightning.pytorch.callbacks import (
     StochasticWeightAveraging,
 )
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.loggers.logger import DummyLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 
 from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.training.history import FOR_EYES_ONLY
 from ssl_siamese.training.module import STEPS_A_READING
+from ssl_siamese.training.team import Team
 
 # Why the loop cannot honour each of these.
 REFUSED = {
@@ -43,13 +45,16 @@ REFUSED = {
             "limit_test_batches limit_predict_batches inference_mode"
         ),
         "it has a setting of its own, outside trainer": "logger callbacks",
-        "a run uses one device": "sync_batchnorm use_distributed_sampler",
+        "the data module shares out each batch": "use_distributed_sampler",
         "the loop sets it": "reload_dataloaders_every_n_epochs plugins barebones model_registry "
         "enable_autolog_hparams",
     }.items()
     for key in keys.split()
 }
-ONE_DEVICE = {"devices": (1, "1", "auto"), "num_nodes": (1,), "strategy": ("auto",)}
+# Whoever starts the processes sees to these.
+OF_THE_TEAM = ("devices", "num_nodes", "strategy", "sync_batchnorm")
+FINDING_UNUSED = "ddp_find_unused_parameters_true"
+STRATEGIES = ("auto", "ddp", FINDING_UNUSED)
 # A model's weights are float32.
 PRECISIONS = ("32-true", "bf16-mixed", "16-mixed", "32", "bf16", "16")
 OWN_THE_LOOP = (StochasticWeightAveraging, LearningRateFinder, BatchSizeFinder)
@@ -63,20 +68,26 @@ SWITCHES = {
 
 @dataclass(frozen=True)
 class TrainerOptions:
-    """A user's arguments, loggers and callbacks for the Trainer. Making one checks them."""
+    """A user's arguments, loggers and callbacks for the Trainer. Making one checks them.
+
+    Attributes:
+        team: The processes that have met for ``devices`` and ``num_nodes``.
+    """
 
     arguments: Mapping[str, Any] = field(default_factory=dict)
     loggers: Sequence[Logger] = ()
     callbacks: Sequence[Callback] = ()
+    team: Team = field(default_factory=Team)
 
     def __post_init__(self) -> None:
-        for key, value in self.arguments.items():
+        for key in self.arguments:
             if key not in inspect.signature(Trainer).parameters:
                 raise InputError(f"trainer.{key} is not an argument of Lightning's Trainer")
             if key in REFUSED:
                 raise InputError(f"trainer.{key} cannot be honoured: {REFUSED[key]}")
-            if value not in ONE_DEVICE.get(key, [value]):
-                raise InputError(f"trainer.{key}={value} cannot be honoured: a run uses one device")
+        require_choice("trainer.strategy", self.arguments.get("strategy", "auto"), *STRATEGIES)
+        if self.arguments.get("sync_batchnorm", True) is not True:
+            raise InputError("trainer.sync_batchnorm cannot be off: BatchNorm sees the whole batch")
         require_choice("trainer.precision", str(self.arguments.get("precision", 32)), *PRECISIONS)
         for key, least in {"accumulate_grad_batches": 1, "log_every_n_steps": 0}.items():
             require_integer(f"trainer.{key}", self.arguments.get(key, 1), least)
@@ -113,7 +124,13 @@ class TrainerOptions:
     def for_folds(self) -> "TrainerOptions":
         """Return what changes a fold's training, without what would watch it or write."""
         watching = {"profiler", "default_root_dir", *SWITCHES}
-        return TrainerOptions({k: v for k, v in self.arguments.items() if k not in watching})
+        arguments = {k: v for k, v in self.arguments.items() if k not in watching}
+        return TrainerOptions(arguments, team=self.team)
+
+    def for_follower(self, team: Team) -> "TrainerOptions":
+        """Keep the callbacks, which may talk to the leader's, and give them nothing to write to."""
+        arguments = {k: v for k, v in self.arguments.items() if k != "profiler"}
+        return TrainerOptions(arguments, [DummyLogger()], self.callbacks, team)
 
     def trainer(
         self, fits: int, device: torch.device, callbacks: list[Callback], folder: Path | None = None
@@ -122,7 +139,7 @@ class TrainerOptions:
         arguments: dict[str, Any] = {
             "log_every_n_steps": STEPS_A_READING,
             **{key: any(isinstance(c, kind) for c in callbacks) for key, kind in SWITCHES.items()},
-            **self.arguments,
+            **{key: value for key, value in self.arguments.items() if key not in OF_THE_TEAM},
         }
         # Under SLURM, Lightning would load any hpc_ckpt file that lies in the working directory.
         writes = arguments["enable_checkpointing"] or arguments.get("profiler")
@@ -132,12 +149,18 @@ class TrainerOptions:
             "accelerator": device.type,
             "devices": [device.index or 0] if device.type == "cuda" else 1,
             # Left to detect SLURM, Lightning would requeue and load checkpoints of its own.
-            "plugins": [LightningEnvironment()],
+            "plugins": [_AlreadyStarted(self.team)],
             "max_epochs": fits,
             "enable_autolog_hparams": False,  # The caller logs the whole run's.
             "callbacks": callbacks,
             "logger": list(self.loggers),
         }
+        if self.team.size > 1:
+            finds_unused = self.arguments.get("strategy") == FINDING_UNUSED
+            ours |= {
+                "num_nodes": self.team.size,
+                "strategy": FINDING_UNUSED if finds_unused else "ddp",
+            }
         try:
             with _quiet_lightning():
                 trainer = Trainer(**arguments | ours)
@@ -170,6 +193,26 @@ def fit(trainer: Trainer, module: LightningModule, data: LightningDataModule) ->
         for callback in trainer.callbacks:  # type: ignore[attr-defined]
             for name in ("log", "log_dict"):  # These would tie a user's callback to the whole run.
                 vars(callback).pop(name, None)
+
+
+def first_slurm_node(nodes: str) -> str:
+    return SLURMEnvironment.resolve_root_node_address(nodes)
+
+
+class _AlreadyStarted(LightningEnvironment):
+    """Each process counts as a node with one device. Lightning then starts none of its own."""
+
+    creates_processes_externally = True
+
+    def __init__(self, team: Team) -> None:
+        super().__init__()
+        self.team = team
+
+    def local_rank(self) -> int:
+        return 0
+
+    def node_rank(self) -> int:
+        return self.team.rank
 
 
 class _KeepSignalHandlers(Callback):

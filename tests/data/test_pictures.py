@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import imagecodecs
@@ -9,7 +11,8 @@ from PIL import Image
 
 from ssl_siamese.data import Folder, encoding, pictures
 from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.encoding import Pixels, encode_corpus
+from ssl_siamese.data.cached_encoding import encode_corpus
+from ssl_siamese.data.encoding import Pixels
 from ssl_siamese.errors import InputError
 
 GRAY = np.kron([[0, 85], [170, 255]], np.ones((16, 24))).astype(np.uint8)
@@ -183,10 +186,13 @@ def test_each_file_that_cannot_be_opened_has_its_own_cause(photos):
 
 def test_damage_inside_the_cache_is_computed_again(photos):
     photos("cat/a.png", "dog/a.png")
-    before, shelf = encoded().train.inputs, Path("cache/pixels-3x8x8-bytes.sqlite")
+    before, (shelf,) = encoded().train.inputs, Path("cache").glob("pixels-3x8x8-bytes/*")
     part = before[0].contiguous().numpy().tobytes()[:50]
     assert part in shelf.read_bytes()
     shelf.write_bytes(shelf.read_bytes().replace(part, bytes(50)))
+    assert torch.equal(encoded().train.inputs, before)
+    (shelf,) = shelf.parent.iterdir()
+    shelf.write_bytes(shelf.read_bytes()[:-1])
     assert torch.equal(encoded().train.inputs, before)
 
 
@@ -197,7 +203,9 @@ def test_version_1s_cache_is_used_where_it_is_still_right(photos, same):
     files = [root / name for name in ("cat/a.png", "deep.tif", "dog/a.png")]
     right = encoding.encode_all(files, Pixels(3, 8, 8))
     former = [right[0] + (not same), 0 * right[1], 0 * right[2]]
-    with cache.shelf("pixels-3x8x8") as shelf:
-        values = (item.contiguous().numpy().tobytes() for item in former)
-        shelf.put(dict(zip(cache.digests(files), values, strict=True)))
+    values = (item.contiguous().numpy().tobytes() for item in former)
+    items = zip(cache.digests(files), values, strict=True)
+    with closing(sqlite3.connect("cache/pixels-3x8x8.sqlite")) as database, database:
+        database.execute("CREATE TABLE shelf (key PRIMARY KEY, value)")
+        database.executemany("INSERT INTO shelf VALUES (?, ?)", items)
     assert torch.equal(encoded().train.inputs, torch.stack([*right[:2], right[2] * (not same)]))

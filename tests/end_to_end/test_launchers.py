@@ -2,6 +2,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 
@@ -51,3 +52,25 @@ def test_a_slurm_job_is_stopped_requeued_and_finishes(
     assert program.started[0].returncode == 0 and "2 of 2 jobs finished" in output, output
     assert "Continuing from" in Path("s/seed-0/train.log").read_text()
     assert products("s/seed-0") == unbroken
+
+
+@pytest.mark.skipif(not has_cluster(), reason="there is no sbatch, or no cluster that answers it")
+def test_a_slurm_job_of_two_tasks_ends_when_one_is_killed_and_continues(checkout, few_seconds):
+    small = [f"hydra.launcher.{key}" for key in ("gpus_per_node=0", "cpus_per_task=1", "mem_gb=4")]
+    command = [*few_seconds, "launcher=slurm", *small, "trainer.devices=2", "hydra.sweep.dir=s"]
+    sweep = checkout.start(*command)
+    checkout.wait_for(Path("s/seed-0/state.pt").exists)
+    tasks = [
+        process
+        for process in psutil.process_iter(["cmdline", "name"])
+        if str(Path("s/.submitit").absolute()) in " ".join(process.info["cmdline"] or [])
+        and process.info["name"].startswith("python")
+    ]
+    assert len(tasks) == 2
+    next(task for task in tasks if task.environ()["SLURM_PROCID"] == "1").kill()
+    assert not psutil.wait_procs(tasks, timeout=60)[1]
+    sweep.kill()  # With no accounting database, submitit would not learn that the job is over.
+
+    status, output = checkout.run(*command)
+    assert status == 0 and "1 of 1 jobs finished" in output, output
+    assert "Continuing from" in Path("s/seed-0/train.log").read_text()

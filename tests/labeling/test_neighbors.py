@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from ssl_siamese.labeling import neighbors
+from ssl_siamese.labeling import LLGC, Spread, graph, neighbors
+from ssl_siamese.labeling.closest import sample
 
 
 def brute_force(points, k):
@@ -20,10 +21,28 @@ def test_exact_search_equals_brute_force():
 def test_approximate_search_keeps_its_recall_on_hard_data(own_process, monkeypatch):
     monkeypatch.setattr(neighbors, "LARGEST_EXACT_POOL", 100)
     monkeypatch.setattr(neighbors, "FAISS_NEEDS_OWN_PROCESS", own_process)
-    points = torch.randn(4000, 24)
+    points = torch.randn(12_000, 7)
     _, indices = neighbors.nearest_others(points, 15)
     found = (indices[:, :, None] == brute_force(points, 15).indices[:, None]).any(dim=2)
     assert 0.95 <= found.float().mean() < 1
+
+
+def test_points_with_no_clusters_are_searched_exactly(monkeypatch):
+    monkeypatch.setattr(neighbors, "LARGEST_EXACT_POOL", 100)
+    points = torch.randn(2000, 64)
+    assert torch.equal(neighbors.nearest_others(points, 2)[1], brute_force(points, 2).indices)
+
+
+def test_a_reordered_graph_is_the_same_graph(monkeypatch):
+    points, labels = torch.randn(400, 3), torch.where(torch.arange(400) < 9, torch.arange(400), -1)
+    expected = [labeler(points, labels).scores for labeler in (LLGC(), Spread())]
+    monkeypatch.setattr(graph, "LARGEST_IN_CACHE", 100)
+    found = [labeler(points, labels).scores for labeler in (LLGC(), Spread())]
+    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
+
+
+def test_a_sample_holds_classes_that_take_turns():
+    assert len((sample(torch.arange(100_000)) % 10).unique()) == 10
 
 
 @pytest.mark.parametrize("largest_exact", [100, 10_000])

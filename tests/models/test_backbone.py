@@ -6,8 +6,9 @@ import torch
 from PIL import Image
 
 from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cached_encoding import encode_corpus
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.encoding import encode_all, encode_corpus
+from ssl_siamese.data.encoding import encode_all
 from ssl_siamese.errors import InputError
 from ssl_siamese.models import pretrained
 from ssl_siamese.models.backbone import Backbone

@@ -2,7 +2,9 @@
 
 import itertools
 import multiprocessing
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -58,8 +60,19 @@ def test_a_dead_jobs_lease_is_freed(tmp_path):
         assert index == 0
 
 
-def test_leases_stay_within_the_visible_devices(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5, 2")
+def test_a_wait_is_logged(tmp_path, caplog):
+    with lease_gpu(["a"], 1, tmp_path), caplog.at_level("INFO"):
+        waiting = threading.Thread(target=lease_gpu(["a"], 1, tmp_path).__enter__)
+        waiting.start()
+        while "Waiting for a GPU" not in caplog.text:
+            assert waiting.is_alive()
+    waiting.join()
+
+
+def test_leases_go_by_each_visible_devices_uuid(monkeypatch):
+    cards = [SimpleNamespace(uuid=name) for name in ("5", "2")]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    monkeypatch.setattr(torch.cuda, "get_device_properties", cards.__getitem__)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     assert visible_gpus() == ["5", "2"]
     assert (parallel_jobs("auto", 3), parallel_jobs("cpu", 3)) == (6, -1)

@@ -1,0 +1,104 @@
+"""Start the processes of one run, bring them together, and leave none behind."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, replace
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+from torch import distributed
+
+from ssl_siamese.cli.messages import cause_of
+from ssl_siamese.errors import InputError, TrainingError
+from ssl_siamese.sweeps.lifeline import Lifeline
+from ssl_siamese.sweeps.places import Place
+from ssl_siamese.training.team import Team
+
+TO_MEET = timedelta(minutes=10)
+# One process may label a large pool while the others wait. The lifeline notices a dead one.
+TO_ANSWER = timedelta(days=7)
+
+
+@contextmanager
+def team_at(place: Place, meeting_file: str | None = None) -> Iterator[Team]:
+    """``meeting_file`` is where the processes of one machine find each other, with no port."""
+    team = Team(place.rank, place.size)
+    if place.size == 1:
+        yield team
+        return
+    with ExitStack() as stack:
+        if place.port is None and meeting_file is None:
+            meeting_file = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "meeting"))
+        children = _start_followers(place, meeting_file, stack)
+        lifeline = stack.enter_context(closing(Lifeline(children)))
+        try:
+            _meet(place, meeting_file)
+            stack.callback(distributed.destroy_process_group)
+            stack.callback(lifeline.stop)
+            lifeline.connect(place, team.from_leader)
+            yield team
+            distributed.all_reduce(torch.zeros(1))
+            lifeline.stop()  # Once all have come so far, any may leave.
+        except (Exception, SystemExit) as error:
+            if not isinstance(error, InputError | TrainingError) and (cause := lifeline.lost()):
+                raise TrainingError(cause) from None
+            if isinstance(error, Exception):
+                lifeline.tell(f"in process {place.rank}: {cause_of(error)}")
+            raise
+
+
+def device_at(place: Place, device: torch.device, name: str) -> torch.device:
+    """Return this process's own device, of the run's kind."""
+    if place.size == 1 or device.type == "cpu":
+        return device
+    count = torch.cuda.device_count()
+    if name not in ("auto", "cuda") or count <= place.starts or not count:
+        raise InputError(
+            f"trainer.devices needs device=cuda and a GPU for each process ({count} are here), or "
+            "device=cpu. CUDA_VISIBLE_DEVICES chooses the GPUs"
+        )
+    # A cluster may show each task only its own.
+    torch.cuda.set_device(own := torch.device("cuda", place.local_rank % count))
+    return own
+
+
+def _start_followers(
+    place: Place, meeting_file: str | None, stack: ExitStack
+) -> list[subprocess.Popen[bytes]]:
+    if place.starts and "OMP_NUM_THREADS" not in os.environ:
+        stack.callback(torch.set_num_threads, threads := torch.get_num_threads())
+        torch.set_num_threads(max(1, threads // (1 + place.starts)))
+    inherited = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    inherited["PYTHONPATH"] = os.pathsep.join(sys.path)
+    children = []
+    for local in range(1, 1 + place.starts):
+        own = replace(place, rank=place.rank + local, local_rank=local, starts=0)
+        task = json.dumps([os.getpid(), asdict(own), meeting_file])
+        command = [sys.executable, "-P", "-m", "ssl_siamese.cli.follower", task]
+        children.append(subprocess.Popen(command, env=os.environ | inherited))
+    return children
+
+
+def _meet(place: Place, meeting_file: str | None) -> None:
+    store: distributed.Store
+    try:
+        if place.port is None:
+            store = distributed.FileStore(str(meeting_file), place.size)
+        else:
+            # torchrun keeps a store at that port itself.
+            serves = not place.rank and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True"
+            store = distributed.TCPStore(place.address, place.port, place.size, serves, TO_MEET)
+            attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+            store = distributed.PrefixStore(f"ssl-siamese-{attempt}", store)
+    except distributed.DistError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"the run cannot meet at {place.address}:{place.port}: {cause}") from error
+    has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
+    backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
+    distributed.init_process_group(backend, None, TO_ANSWER, place.size, place.rank, store)

@@ -1,0 +1,108 @@
+"""Bytes under keys, in a folder that any number of processes on any number of machines share.
+
+A file is written once, under a name of its own, and appears by a rename. So nothing depends on
+locks, which a cluster's file system may lack.
+"""
+
+import os
+import sqlite3
+import struct
+import uuid
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+
+from ssl_siamese.storage import write_atomically
+
+KEY_SIZE = 32
+# A pack holds this, of its count and the size of a value; its keys; and then its records.
+HEADER = struct.Struct("<II")
+CHECKSUM_SIZE = 4
+
+
+class Shelf:
+    """Holds values of one size, each under a SHA-256. A damaged pack is thrown away."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.record_sizes: dict[str, int] = {}
+        self.places: dict[bytes, tuple[str, int]] = {}
+
+    def get(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        """Return those that are there."""
+        if not all(key in self.places for key in keys):
+            self._find_new_packs()
+        by_pack = defaultdict(list)
+        for key in filter(self.places.__contains__, keys):
+            by_pack[self.places[key][0]].append(key)
+        return {k: v for pack, some in by_pack.items() for k, v in self._read(pack, some).items()}
+
+    def put(self, items: Mapping[bytes, bytes]) -> None:
+        if not items:
+            return
+        (size,) = set(map(len, items.values()))
+        records = (_checksum(key + value) + value for key, value in items.items())
+        self.folder.mkdir(parents=True, exist_ok=True)
+        pack = f"{uuid.uuid4().hex}.pack"
+        write_atomically(
+            self.folder / pack, b"".join([HEADER.pack(len(items), size), *items, *records])
+        )
+        self._index(pack)
+
+    def _find_new_packs(self) -> None:
+        with suppress(FileNotFoundError):
+            for name in os.listdir(self.folder):  # noqa: PTH208
+                if name not in self.record_sizes and name.endswith(".pack"):
+                    self._index(name)
+
+    def _index(self, pack: str) -> None:
+        try:
+            with (self.folder / pack).open("rb") as file:
+                count, size = HEADER.unpack(file.read(HEADER.size))
+                start, size = HEADER.size + count * KEY_SIZE, CHECKSUM_SIZE + size
+                if os.fstat(file.fileno()).st_size != start + count * size:
+                    return self._discard(pack)
+                for row in range(count):
+                    self.places[file.read(KEY_SIZE)] = pack, start + row * size
+            self.record_sizes[pack] = size
+        except (OSError, struct.error):
+            self.record_sizes[pack] = 0
+
+    def _read(self, pack: str, keys: list[bytes]) -> dict[bytes, bytes]:
+        found = {}
+        with suppress(OSError), (self.folder / pack).open("rb") as file:
+            for key in keys:
+                file.seek(self.places[key][1])
+                checksum = file.read(CHECKSUM_SIZE)
+                value = file.read(self.record_sizes[pack] - CHECKSUM_SIZE)
+                if checksum != _checksum(key + value):
+                    self._discard(pack)
+                    break
+                found[key] = value
+        return found
+
+    def _discard(self, pack: str) -> None:
+        with suppress(OSError):
+            (self.folder / pack).unlink()
+
+
+def from_database(path: Path, keys: Collection[bytes], checked: bool) -> dict[bytes, bytes]:
+    """Read what an earlier release kept in SQLite, without a lock. Version 1 has no checksums."""
+    found = {}
+    if keys and path.exists():
+        address = f"{path.absolute().as_uri()}?immutable=1"
+        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as file:
+            for key in keys:
+                for (value,) in file.execute("SELECT value FROM shelf WHERE key = ?", (key,)):
+                    if isinstance(value, bytes) and value:
+                        found[key] = value
+    if not checked:
+        return found
+    parts = ((key, value[:CHECKSUM_SIZE], value[CHECKSUM_SIZE:]) for key, value in found.items())
+    return {key: value for key, checksum, value in parts if checksum == _checksum(value)}
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(CHECKSUM_SIZE)

@@ -1,0 +1,92 @@
+"""Real processes fill one cache."""
+
+import errno
+import multiprocessing
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import torch
+from filelock import FileLock
+
+from ssl_siamese.data import Folder
+from ssl_siamese.data.cache import CHUNK_SIZE, Cache
+from ssl_siamese.data.cached_encoding import encode_corpus
+from ssl_siamese.data.encoding import Pixels, encode_all
+from ssl_siamese.models.backbone import Backbone
+
+processes = multiprocessing.get_context("fork")
+COUNT = 6 * CHUNK_SIZE
+
+
+@dataclass(frozen=True)
+class Counted(Pixels):
+    """Notes each picture that it finishes. Past ``fatal``, the process dies."""
+
+    fatal: int = COUNT
+
+    def finish(self, prepared):
+        time.sleep(0.05)
+        with Path(f"{os.getpid()}.count").open("a") as file:
+            file.write("." * len(prepared))
+        if Path(file.name).stat().st_size > self.fatal:
+            os._exit(1)
+        return super().finish(prepared)
+
+
+def counts():
+    return [path.stat().st_size for path in Path().glob("*.count")]
+
+
+def work(**more):
+    torch.set_num_threads(1)
+    corpus, cache = Folder(path="photos").load(0), Cache(Path("cache"))
+    return encode_corpus(corpus, Counted(3, 4, 4, **more), cache, lambda count: None).train
+
+
+def run(*workers):
+    started = [processes.Process(target=work, kwargs=more) for more in workers]
+    for process in started:
+        process.start()
+    for process in started:
+        process.join(60)
+    return [process.exitcode for process in started]
+
+
+@pytest.fixture(autouse=True)
+def _folder(photos):
+    photos("red/r.png", "green/g.png", *(f"unlabeled/{n}.png" for n in range(COUNT - 2)))
+
+
+def test_each_worker_computes_a_part_and_nothing_twice():
+    assert run({}, {}, {}) == [0, 0, 0]
+    found = work()
+    assert len(counts()) == 3 and sum(counts()) == COUNT
+    assert torch.equal(found.inputs, encode_all(found.originals, Pixels(3, 4, 4)))
+
+
+def test_a_killed_worker_loses_a_chunk_at_most():
+    assert run({"fatal": 3 * CHUNK_SIZE}) == [1]
+    work()
+    assert COUNT < sum(counts()) <= COUNT + CHUNK_SIZE
+
+
+def test_a_file_system_with_no_locks_is_as_safe(monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(FileLock, "acquire", refuse)
+    assert run({}, {}, {}) == [0, 0, 0]
+    computed, found = sum(counts()), work()
+    assert sum(counts()) == computed
+    assert torch.equal(found.inputs, encode_all(found.originals, Pixels(3, 4, 4)))
+
+
+def test_the_features_command_leaves_a_run_nothing_to_compute(cli, backbone, monkeypatch):
+    Path("photos/unlabeled/empty.png").touch()
+    status, output, _ = cli("features", "photos", "--backbone", backbone)
+    assert status == 0 and f"of {COUNT} images" in output and "Skipped unlabeled/empty" in output
+    monkeypatch.setattr(Backbone, "prepare", None)
+    assert cli("train", "dataset=folder", "dataset.path=photos", f"backbone={backbone}")[0] == 0

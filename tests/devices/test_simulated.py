@@ -1,0 +1,135 @@
+"""The device path, on any machine. It finds tensors in the wrong place, and no kernel's faults."""
+
+import io
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_digits
+
+from ssl_siamese import SiameseClassifier, hardware
+from ssl_siamese.config.compose import options_of
+from ssl_siamese.errors import InputError
+from ssl_siamese.models import FastNet
+from ssl_siamese.training import datamodule
+from ssl_siamese.training.embeddings import Embeddings
+from ssl_siamese.training.pipeline import Pipeline
+
+SHORT = ["meta_iterations=2", "training.steps=3", "training.batch_size=12"]
+
+
+@pytest.fixture
+def folder(photos):
+    labeled = [f"{name}/{name}{n}.png" for name in ("red", "green") for n in range(3)]
+    photos(*labeled, *(f"unlabeled/{name}{n}.png" for name in "rg" for n in range(12)))
+    photos("test/red/r.png", "test/green/g.png")
+    return ["dataset=folder", "dataset.path=photos", "hydra.run.dir=run", *SHORT]
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+@pytest.mark.parametrize("recipe", options_of("recipe"))
+def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, recipe, kind):
+    more = [f"backbone={backbone}"] * (recipe in ("transfer", "fine_tune"))
+    with second_device(kind) as device:
+        status, output, errors = cli("train", *folder, f"recipe={recipe}", *more)
+        assert status == 0 and f"Device: {kind}" in output, errors
+        trained = device.operations
+        assert cli("predict", "run/model.pt", "photos/unlabeled", "--out=there.csv")[0] == 0
+    assert device.operations > trained > 100
+    cli("predict", "run/model.pt", "photos/unlabeled", "--out=here.csv", "--device=cpu")
+    there, here = (np.loadtxt(f"{n}.csv", str, delimiter=",", usecols=1) for n in ("there", "here"))
+    assert list(there) == list(here)
+
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+@pytest.mark.parametrize(
+    "more",
+    [
+        "labeler=llgc labeler.neighbors=null selector=by_class folds=2",
+        "recipe=strong pseudo_labels.patch_weight=1 pseudo_labels.class_prior=equal",
+        "recipe=strong training.recalibrate=true pseudo_labels.max_pool=50 model=resnet9",
+    ],
+)
+@pytest.mark.parametrize("room", [True, False])
+def test_the_other_parts_run_with_the_data_there_or_not(
+    second_device, cli, monkeypatch, more, kind, room
+):
+    monkeypatch.setattr(datamodule, "has_room", lambda device, size: room)
+    small = ["dataset.n_train=120", "dataset.n_test=20", "hydra.run.dir=run", *SHORT]
+    with second_device(kind):
+        status, _, errors = cli("train", *small, *more.split())
+    assert status == 0, errors
+    assert json.loads(Path("run/result.json").read_text())["n_images"] == 120
+
+
+class OnlyFromTheCpu(pickle.Pickler):
+    def reducer_override(self, value):
+        assert not isinstance(value, torch.Tensor) or value.device.type == "cpu"
+        return NotImplemented
+
+
+@pytest.mark.parametrize("form", ["features", "images", "backbone"])
+def test_an_estimator_fitted_on_a_gpu_opens_without_one(second_device, monkeypatch, backbone, form):
+    digits = load_digits()
+    inputs = (digits.data if form == "features" else digits.images / 16)[:100]
+    labels = np.where(np.arange(100) < 30, digits.target[:100], -1)
+    model = SiameseClassifier(budget=0.02, meta_iterations=1)
+    with second_device("cuda"):
+        model.set_params(backbone=backbone if form == "backbone" else None).fit(inputs, labels)
+        assert model.model_.references.is_cuda and model.transform(inputs).shape[0] == 100
+        expected = model.predict_proba(inputs)
+        OnlyFromTheCpu(stored := io.BytesIO()).dump(model)
+        assert pickle.loads(stored.getvalue()).model_.references.is_cuda
+    monkeypatch.undo()
+    found = pickle.loads(stored.getvalue()).predict_proba(inputs)
+    np.testing.assert_allclose(found, expected, atol=0.2 if form == "backbone" else 1e-4)
+
+
+def test_a_gpu_takes_bfloat16_and_keeps_the_data(second_device, corpus, recipe):
+    with second_device("cuda") as mode:
+        pipeline = Pipeline(corpus, recipe(), 0, mode.device)
+        module, data, labeling = pipeline.assemble()
+        pipeline.options.trainer(1, mode.device, [labeling]).fit(module, data)
+        assert module.embedder.mixed_precision and data.inputs.is_cuda
+
+
+def test_a_planted_mistake_is_caught(second_device, corpus, recipe, monkeypatch):
+    right = Embeddings.of
+    monkeypatch.setattr(Embeddings, "of", lambda self, rows: right(self, rows).cpu())
+    Pipeline(corpus, recipe(), 0, torch.device("cpu")).train()
+    with second_device("cuda") as mode, pytest.raises(RuntimeError, match="on the same device"):
+        Pipeline(corpus, recipe(), 0, mode.device).train()
+
+
+def test_pooling_on_mps_gives_the_usual_means(second_device):
+    network, images = FastNet([1, 8, 8]).eval(), torch.rand(2, 1, 8, 8)
+    expected = network(images)
+    with second_device("mps"):
+        torch.testing.assert_close(network.to("mps")(images.to("mps")).cpu(), expected)
+
+
+def test_a_full_gpu_is_not_blamed_on_the_network(cli, quick, monkeypatch):
+    def full(self, images):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has")
+
+    monkeypatch.setattr(torch.nn.Flatten, "forward", full)
+    status, _, errors = cli("train", *quick)
+    assert status == 1 and "out of memory" in errors and "training.batch_size" in errors
+    assert "network" not in errors
+
+
+def test_a_gpu_that_torch_cannot_use_is_named(second_device, monkeypatch, caplog):
+    def too_old():
+        raise RuntimeError("The NVIDIA driver on your system is too old (found version 11040).")
+
+    with second_device("cuda"):
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda index: (6, 1))
+        assert hardware.pick_device().type == "cpu" and "capability 6.1" in caplog.text
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setattr(torch.cuda, "init", too_old)
+        assert hardware.pick_device().type == "cpu" and "driver on your system" in caplog.text
+        with pytest.raises(InputError, match="driver on your system is too old"):
+            hardware.pick_device("cuda")
