@@ -70,6 +70,16 @@ def priors() -> Table:
         yield [title, spread(by_seed("priors", "error", ["cifar10"], [case]))]
 
 
+def precisions() -> Table:
+    yield ["Set", "`float32`", "`int8`"]
+    for title, sets in EACH_AND_TWENTY:
+        if set(sets) <= set(TWENTY):
+            yield [
+                title,
+                *(spread(by_seed("precisions", p, sets, CASES)) for p in ("float32", "int8")),
+            ]
+
+
 def predict() -> Table:
     yield ["Set", "`labels.csv`", "`predict`"]
     for title, sets in EACH_AND_TWENTY:

@@ -7,13 +7,18 @@ from benchmarks.speed.clock import timed
 NEIGHBORS = 15
 
 
-def ours(count: int, neighbors: int | None = NEIGHBORS, alpha: float = 0.99) -> tuple[float, float]:
+def ours(
+    count: int, neighbors: int | None = NEIGHBORS, alpha: float = 0.99, device: str = "cpu"
+) -> tuple[float, float]:
+    import torch
+
     from ssl_siamese import LLGC
 
     points, given, truth = _read(count)
     labeler = LLGC(alpha=alpha, sigma=4, neighbors=neighbors, init="zeros")
-    seconds, guess = timed(lambda: labeler(points, given))
-    return seconds, _pool_error(guess.labels.numpy(), given, truth)
+    there = torch.from_numpy(points).to(device)
+    seconds, labels = timed(lambda: labeler(there, given).labels.cpu())
+    return seconds, _pool_error(labels.numpy(), given, truth)
 
 
 def label_spreading() -> tuple[float, float]:

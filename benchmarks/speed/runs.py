@@ -14,8 +14,8 @@ from ssl_siamese.cli.main import main
 from ssl_siamese.storage import read_json
 
 
-def standard(count: int = 60_000, *overrides: str) -> tuple[float, float]:
-    data = ["dataset=mnist", f"dataset.path={count}.npz", "dataset.n_labeled=all"]
+def standard(name: int | str = 60_000, *overrides: str) -> tuple[float, float]:
+    data = ["dataset=mnist", f"dataset.path={name}.npz", "dataset.n_labeled=all"]
     return _train("test_error", *data, *overrides)
 
 
@@ -43,5 +43,5 @@ def rows(folder: str) -> tuple[float, float]:
 def _train(answer: str, *overrides: str) -> tuple[float, float]:
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as run, redirect_stdout(io.StringIO()):
-        main(["train", *overrides, "device=cpu", f"hydra.run.dir={run}"])
+        main(["train", "device=cpu", *overrides, f"hydra.run.dir={run}"])
         return time.perf_counter() - started, read_json(Path(run, "result.json"))[answer]

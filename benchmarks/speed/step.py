@@ -13,7 +13,7 @@ from lightning.pytorch import Callback
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Arrays
-from ssl_siamese.hardware import keep_freed_memory
+from ssl_siamese.hardware import keep_freed_memory, pick_device
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.runs.tensorboard import TensorBoardLog
 from ssl_siamese.training import Training
@@ -32,6 +32,8 @@ class _Stopwatch(Callback):
         self.losses: list[torch.Tensor] = []
 
     def note(self, loss: torch.Tensor) -> None:
+        if (len(self.times) + 1) % STEPS_A_READING == 0:
+            loss.item()  # Waits for a GPU to catch up.
         self.times.append(time.perf_counter())
         if len(self.losses) < WARM_UP:
             self.losses.append(loss.detach())
@@ -47,15 +49,18 @@ class _Stopwatch(Callback):
         return seconds, torch.stack(self.losses).mean().item()
 
 
-def lightning() -> tuple[float, float]:
+def lightning(
+    file: str = "60000.npz", device: str = "cpu", graph: bool = False
+) -> tuple[float, float]:
     stopwatch = _Stopwatch()
     options = TrainerOptions(loggers=[TensorBoardLog(RunFolder(Path()))], callbacks=[stopwatch])
-    replace(_pipeline(), options=options).train()
+    replace(_pipeline(file, device, graph), options=options).train()
     return stopwatch.result()
 
 
-def bare() -> tuple[float, float]:
-    (module, data, _), stopwatch = _pipeline().assemble(), _Stopwatch()  # The same start.
+def bare(file: str = "60000.npz", device: str = "cpu") -> tuple[float, float]:
+    (module, data, _), stopwatch = _pipeline(file, device).assemble(), _Stopwatch()
+    data.inputs, data.device = data.inputs.to(device), torch.device(device)
     optimizer = torch.optim.Adam(module.parameters(), fused=True)
     for batch in data.train_dataloader():
         loss, _ = module.objective(*batch)
@@ -66,9 +71,9 @@ def bare() -> tuple[float, float]:
     return stopwatch.result()
 
 
-def _pipeline() -> Pipeline:
+def _pipeline(file: str, device: str, graph: bool = False) -> Pipeline:
     keep_freed_memory()
-    corpus = Arrays(path="60000.npz", n_test=0).load(seed=0)
+    corpus = Arrays(path=file, n_test=0).load(seed=0)
     standard = build_recipe(shipped_settings({"dataset": "mnist"}))
-    recipe = replace(standard, meta_iterations=0, training=Training(steps=STEPS))
-    return Pipeline(corpus, recipe, seed=0, device=torch.device("cpu"))
+    recipe = replace(standard, meta_iterations=0, training=Training(steps=STEPS, cuda_graph=graph))
+    return Pipeline(corpus, recipe, seed=0, device=pick_device(device))

@@ -29,12 +29,12 @@ class Images(Dataset):
         return self.transform(Image.fromarray(self.pixels[row])), int(self.labels[row])
 
 
-def run() -> tuple[float, float]:
+def run(file: str = "60000.npz", device: str = "cpu") -> tuple[float, float]:
     started = time.perf_counter()
     torch.manual_seed(0)
     np.random.seed(0)
-    data = dict(np.load("60000.npz"))
-    pixels, labels, network = data["x_train"], data["y_train"], _network()
+    data = dict(np.load(file))
+    pixels, labels, network = data["x_train"], data["y_train"], _network().to(device)
     for fit in range(META_ITERATIONS + 1):
         last, known, pool = fit == META_ITERATIONS, labels >= 0, np.flatnonzero(labels < 0)
         _train(network, Images(pixels[known], labels[known]), LAST_STEPS if last else STEPS)
@@ -67,9 +67,10 @@ def _train(network: nn.Module, images: Images, steps: int) -> None:
         lambda step: min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2,
     )
     loss = TripletMarginLoss(margin=0.3)
+    device = next(network.parameters()).device
     for batch, labels in DataLoader(images, BATCH_SIZE, sampler=sampler):
         optimizer.zero_grad()
-        loss(network(batch), labels).backward()
+        loss(network(batch.to(device)), labels.to(device)).backward()
         optimizer.step()
         schedule.step()
 
@@ -77,4 +78,6 @@ def _train(network: nn.Module, images: Images, steps: int) -> None:
 @torch.no_grad()
 def _embed(network: nn.Module, pixels: np.ndarray) -> np.ndarray:
     loader = DataLoader(Images(pixels, np.zeros(len(pixels))), BATCH_SIZE)
-    return nn.functional.normalize(torch.cat([network(batch) for batch, _ in loader])).numpy()
+    device = next(network.parameters()).device
+    embeddings = torch.cat([network(batch.to(device)) for batch, _ in loader])
+    return nn.functional.normalize(embeddings).cpu().numpy()

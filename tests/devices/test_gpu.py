@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from ssl_siamese import LLGC, NearestNeighbor
+from ssl_siamese.config.compose import options_of
 from ssl_siamese.data import Augmentation
 from ssl_siamese.training import Training
 from ssl_siamese.training.pipeline import Pipeline
@@ -38,3 +39,27 @@ def test_a_step_never_waits_for_the_device(corpus, recipe):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert loss.isfinite()
+
+
+@pytest.mark.parametrize("name", options_of("recipe"))
+def test_every_recipe_runs_with_a_replayed_graph(cli, quick, backbone, name):
+    more = [f"backbone={backbone}"] * (name in ("transfer", "fine_tune"))
+    graph = ["device=cuda", "training.cuda_graph=true"]
+    status, _, errors = cli("train", *quick, f"recipe={name}", *more, *graph)
+    assert status == 0, errors
+
+
+def test_a_replayed_graph_takes_unused_weights(corpus, recipe):
+    def network(shape):
+        layers = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 8))
+        layers.unused = torch.nn.Parameter(torch.zeros(1))
+        return layers
+
+    method = recipe(network=network, training=Training(steps=5, cuda_graph=True))
+    assert len(Pipeline(corpus, method, 0, GPU).train().history) == 3
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus_share_a_run(cli, quick):
+    status, output, errors = cli("train", *quick, "device=cuda", "trainer.devices=2")
+    assert status == 0 and "2 processes share the run" in output, errors
