@@ -3,6 +3,8 @@
 import json
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ssl_siamese.cli.messages import expected_cause
 from ssl_siamese.sweeps.places import Place
@@ -14,6 +16,20 @@ def follow(place: Place, meeting_file: str | None = None) -> None:
 
     with teamwork.team_at(place, meeting_file) as team:
         work.assist(team, place)
+
+
+@contextmanager
+def refusing_together(place: Place) -> Iterator[None]:
+    """If the leader fails before the processes have met, it meets those that wait, to say so."""
+    try:
+        yield
+    except Exception:
+        if place.port is None:
+            raise
+        from ssl_siamese.cli.teamwork import team_at
+
+        with team_at(place):
+            raise
 
 
 if __name__ == "__main__":

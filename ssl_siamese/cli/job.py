@@ -4,7 +4,7 @@ import logging
 import multiprocessing
 import os
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -12,7 +12,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from ssl_siamese.cli.config import job_in
-from ssl_siamese.cli.follower import follow
+from ssl_siamese.cli.follower import follow, refusing_together
 from ssl_siamese.cli.messages import cause_of, expected_cause
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.errors import InputError
@@ -34,13 +34,15 @@ def run_job(config: DictConfig, started: float | None = None) -> float | None:
     parallel = in_sweep and "joblib" in hydra.launcher._target_
     if parallel and multiprocessing.current_process().name != "MainProcess":
         exit_with_parent(os.getppid())
-    settings, job = job_in(folder, config, hydra)
 
     prefix = f"[{folder.path.name}] " if in_sweep else ""
-    with logging_to_terminal(prefix), exclusive(folder.path):
-        # A user who labels more comes back with the same command. A sweep's data must not shift.
-        in_rounds = not in_sweep and job.settings["dataset._target_"] == "ssl_siamese.data.Folder"
-        folder.require_free_for(job, in_rounds)
+    with logging_to_terminal(prefix), ExitStack() as stack:
+        with refusing_together(place):
+            settings, job = job_in(folder, config, hydra)
+            stack.enter_context(exclusive(folder.path))
+            # A user who labels more repeats the command. A sweep's data must not shift.
+            is_folder = job.settings["dataset._target_"] == "ssl_siamese.data.Folder"
+            folder.require_free_for(job, in_rounds := is_folder and not in_sweep)
         try:
             from ssl_siamese.cli import work  # A mistyped option need not wait for torch.
 

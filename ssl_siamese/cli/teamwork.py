@@ -2,11 +2,12 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
@@ -35,16 +36,17 @@ def team_at(place: Place, meeting_file: str | None = None) -> Iterator[Team]:
     with ExitStack() as stack:
         if place.port is None and meeting_file is None:
             meeting_file = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "meeting"))
+        stack.callback(_abandon_group)  # After the children are gone.
         children = _start_followers(place, meeting_file, stack)
         lifeline = stack.enter_context(closing(Lifeline(children)))
         try:
-            _meet(place, meeting_file)
-            stack.callback(distributed.destroy_process_group)
-            stack.callback(lifeline.stop)
+            with _killable():
+                _meet(place, meeting_file)
             lifeline.connect(place, team.from_leader)
             yield team
             distributed.all_reduce(torch.zeros(1))
             lifeline.stop()  # Once all have come so far, any may leave.
+            distributed.destroy_process_group()
         except (Exception, SystemExit) as error:
             if not isinstance(error, InputError | TrainingError) and (cause := lifeline.lost()):
                 raise TrainingError(cause) from None
@@ -58,12 +60,13 @@ def device_at(place: Place, device: torch.device, name: str) -> torch.device:
     if place.size == 1 or device.type == "cpu":
         return device
     count = torch.cuda.device_count()
-    if name not in ("auto", "cuda") or count <= place.starts or not count:
+    sees_its_own = count == 1 and "SLURM_PROCID" in os.environ  # srun may hide the others.
+    last = place.starts + (0 if sees_its_own else place.local_rank)
+    if name not in ("auto", "cuda") or count <= last:
         raise InputError(
             f"trainer.devices needs device=cuda and a GPU for each process ({count} are here), or "
             "device=cpu. CUDA_VISIBLE_DEVICES chooses the GPUs"
         )
-    # A cluster may show each task only its own.
     torch.cuda.set_device(own := torch.device("cuda", place.local_rank % count))
     return own
 
@@ -83,6 +86,29 @@ def _start_followers(
         command = [sys.executable, "-P", "-m", "ssl_siamese.cli.follower", task]
         children.append(subprocess.Popen(command, env=os.environ | inherited))
     return children
+
+
+@contextmanager
+def _killable() -> Iterator[None]:
+    """Python's handlers cannot run while torch waits for the others."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    in_python = {number: handler for number, handler in handlers.items() if callable(handler)}
+    for number in in_python:
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        for number, handler in in_python.items():
+            signal.signal(number, handler)
+
+
+def _abandon_group() -> None:
+    """Shutting NCCL down in order would wait for a collective that never ends."""
+    if distributed.is_initialized() and torch.cuda.is_initialized():
+        with suppress(RuntimeError):  # It must not hide the cause.
+            distributed.distributed_c10d._abort_process_group()
+    elif distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def _meet(place: Place, meeting_file: str | None) -> None:

@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli import report
 from ssl_siamese.cli.config import compose_config, job_in
-from ssl_siamese.cli.follower import follow
+from ssl_siamese.cli.follower import follow, refusing_together
 from ssl_siamese.cli.job import run_job
 from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override
 from ssl_siamese.cli.sweep import Sweep
@@ -54,11 +54,12 @@ def run(options: Namespace) -> int:
 
 
 def _run_once(config: DictConfig, overrides: list[str], started: float) -> int:
-    settings = resolved(config)
-    from ssl_siamese.config.build import build_plan  # Here, since torch is slow to import.
+    with refusing_together(Place.of(config.trainer)):
+        settings = resolved(config)
+        from ssl_siamese.config.build import build_plan  # Here, since torch is slow to import.
 
-    build_plan(settings)  # Refuses a bad value before there is a folder.
-    require_network_is_used(settings, list(map(override_key, overrides)))
+        build_plan(settings)  # Refuses a bad value before there is a folder.
+        require_network_is_used(settings, list(map(override_key, overrides)))
     failures = []
 
     def job(config: DictConfig) -> None:

@@ -40,7 +40,8 @@ def as_inputs(values: ArrayLike, name: str = "the images") -> Tensor:
 def _converted(array: np.ndarray, convert: Callable[[np.ndarray], np.ndarray]) -> Tensor:
     """Convert a block at a time. An array that is right as it is, is not copied."""
     first = convert(array[:1])
-    if (first.dtype, first.shape) == (array.dtype, array[:1].shape) and array.flags.c_contiguous:
+    in_order = array.flags.c_contiguous and min(array.strides) >= 0
+    if in_order and (first.dtype, first.shape) == (array.dtype, array[:1].shape):
         with warnings.catch_warnings(action="ignore"):  # It may be read-only. We never write to it.
             return torch.from_numpy(array)
     inputs = new_rows(len(array), torch.from_numpy(first[0].copy()))

@@ -116,6 +116,8 @@ def _from_version_1(
 
     Its shelves do not say in which precision they were filled, or how features were pooled.
     """
+    if not encoder.rounding:
+        return {}
     found = from_database(cache.database(encoder.former_key), pictures, checked=False)
     stored = {digest: value for digest, value in found.items() if is_ordinary(pictures[digest])}
     for digest, value in islice(stored.items(), 1):

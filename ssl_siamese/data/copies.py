@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +40,7 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
         thumbnails: Makes gray pictures by ``THUMBNAILS``. Without, only exact copies are found.
     """
     parts, train = corpus.parts, corpus.train
-    exact = _first_equal([row for part in parts for row in part.inputs.numpy()])
+    exact = _first_equal(row for part in parts for row in part.inputs)
     groups = exact
     if thumbnails is not None:
         distinct, position = exact.unique(return_inverse=True)
@@ -91,10 +91,13 @@ def _name_them(corpus: Corpus, leaks: dict[str, str]) -> None:
         log.warning("One image has two labels: %s.", ", ".join(labels))
 
 
-def _first_equal(rows: list[np.ndarray]) -> Tensor:
+def row_digests(rows: Iterable[Tensor]) -> Iterator[bytes]:
+    return (hashlib.sha256(row.numpy().tobytes()).digest() for row in rows)
+
+
+def _first_equal(rows: Iterable[Tensor]) -> Tensor:
     first: dict[bytes, int] = {}
-    digests = (hashlib.sha256(row.tobytes()).digest() for row in rows)
-    return torch.tensor([first.setdefault(digest, at) for at, digest in enumerate(digests)])
+    return torch.tensor([first.setdefault(key, at) for at, key in enumerate(row_digests(rows))])
 
 
 def _points(inputs: Tensor) -> Tensor:

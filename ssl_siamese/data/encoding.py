@@ -36,7 +36,7 @@ class Encoder(Protocol):
 
     @property
     def rounding(self) -> float:
-        """By what part of its length an input may differ from what version 1 made of it."""
+        """By what part of its length an input may differ from what version 1 made of it, or 0."""
 
     @property
     def side(self) -> int:

@@ -7,6 +7,7 @@ locks, which a cluster's file system may lack.
 import os
 import sqlite3
 import struct
+import time
 import uuid
 import zlib
 from collections import defaultdict
@@ -20,13 +21,14 @@ KEY_SIZE = 32
 # A pack holds this, of its count and the size of a value; its keys; and then its records.
 HEADER = struct.Struct("<II")
 CHECKSUM_SIZE = 4
+MANY_PACKS = 1000
 
 
 class Shelf:
     """Holds values of one size, each under a SHA-256. A damaged pack is thrown away."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.next_listing = folder, 0.0
         self.record_sizes: dict[str, int] = {}
         self.places: dict[bytes, tuple[str, int]] = {}
 
@@ -52,10 +54,14 @@ class Shelf:
         self._index(pack)
 
     def _find_new_packs(self) -> None:
-        with suppress(FileNotFoundError):
-            for name in os.listdir(self.folder):  # noqa: PTH208
-                if name not in self.record_sizes and name.endswith(".pack"):
-                    self._index(name)
+        """A large folder is listed less often. A pack that is missed is only computed again."""
+        if (started := time.monotonic()) < self.next_listing or not self.folder.is_dir():
+            return
+        new = [name for name in os.listdir(self.folder) if name not in self.record_sizes]  # noqa: PTH208
+        if len(self.record_sizes) > MANY_PACKS:
+            self.next_listing = started + 20 * (time.monotonic() - started)
+        for name in filter(lambda name: name.endswith(".pack"), new):
+            self._index(name)
 
     def _index(self, pack: str) -> None:
         try:

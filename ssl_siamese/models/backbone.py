@@ -31,8 +31,9 @@ class Backbone:
     """
 
     tiles = False  # Models and pickles of version 1 saw only the centre.
-    # What the features were made in, and what they are made in on this device.
-    preferred, precision = "bfloat16", "float32"
+    # What the features were made in, if the model says, and what they are made in on this device.
+    preferred: str | None = None
+    precision = "float32"
     network: "Dinov2 | _PooledFeatures"
 
     def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
@@ -87,7 +88,8 @@ class Backbone:
         """Move it. Where the device lacks the preferred precision, float32 stands in."""
         if self.frozen:
             self.network.to(device)
-            self.precision = self.preferred if self.has(self.preferred) else "float32"
+            wanted = self.preferred or ("bfloat16" if self.device.type == "cpu" else "float32")
+            self.precision = wanted if self.has(wanted) else "float32"
         return self
 
     def has(self, precision: str) -> bool:
@@ -111,6 +113,8 @@ class Backbone:
 
     @property
     def rounding(self) -> float:
+        if self.precision == "int8":
+            return 0
         # In bfloat16, the order of the operations shows, and ours is not transformers'.
         return 0.03 if self.precision == "bfloat16" and isinstance(self.network, Dinov2) else 1e-4
 
@@ -170,7 +174,7 @@ class Backbone:
             with pretrained.in_folder(saved["backbone"]) as folder:
                 backbone = cls(folder, saved["frozen"], saved.get("tiles", False))
             backbone.network.mean_pooled = saved.get("mean_pooled", False)
-        backbone.preferred = saved.get("precision", cls.preferred)
+        backbone.preferred = saved.get("precision")
         return backbone.to("cpu")
 
     def __reduce__(self) -> tuple[Any, ...]:

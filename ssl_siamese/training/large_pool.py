@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ssl_siamese.data.copies import row_digests
 from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.mapped import blocks
 from ssl_siamese.labeling import UNLABELED
@@ -57,6 +58,10 @@ class LargePool:
             column.new_full((count,), fill).index_copy_(0, self.rows, column)
             for column, fill in zip(sampled[1:], (UNLABELED, 0, -1, False), strict=True)
         )
+        # An exact copy of an image in the loop gets that image's label, a given one above all.
+        in_loop = self.rows[(sampled.since == 0).argsort(stable=True)].tolist()
+        digests = row_digests(self.whole.inputs[row] for row in in_loop)
+        twin_of = dict(zip(digests, in_loop, strict=True))
         rest = (labels == UNLABELED).nonzero()[:, 0]
         for block in blocks([len(rest), *self.whole.inputs.shape[1:]]):
             inputs = self.whole.inputs[rows := rest[block]]
@@ -66,5 +71,8 @@ class LargePool:
                 probabilities, fit = model.memory.judge(inputs, probabilities, torch.float32)
                 strangers[rows] = fit < UNFAMILIAR
             confidence[rows], labels[rows] = probabilities.max(dim=1)
+            twins = torch.tensor([twin_of.get(digest, -1) for digest in row_digests(inputs)])
+            for column in (labels, confidence, strangers):
+                column[rows[twins >= 0]] = column[twins[twins >= 0]]
             advance(len(rows))
         return Labels(self.whole.ids, labels, confidence, since, strangers)

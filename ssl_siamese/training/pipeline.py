@@ -85,7 +85,10 @@ class Pipeline:
                 recipe = replace(recipe, network=encoder.new_network)
             else:
                 pictures = corpus.train.pictures(range(len(corpus.train)))
-                encoder = with_precision(encoder, recipe.backbone_precision, cache, pictures)
+                settle = partial(
+                    with_precision, encoder, recipe.backbone_precision, cache, pictures
+                )
+                with_precision(encoder, self.options.team.from_leader(lambda: settle().precision))
         elif corpus.train.kind == "pictures":
             encoder = Pixels(3, corpus.side, corpus.side, LEAST_SIDE)
         if encoder:

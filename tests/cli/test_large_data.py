@@ -63,6 +63,15 @@ def test_the_model_labels_what_the_loop_does_not_take(truth, cli, little_memory)
     assert "about the 212 that were drawn" in Path("run/report.html").read_text()
 
 
+def test_copies_of_a_given_image_get_its_label_outside_the_sample_too(truth, cli):
+    inputs = np.load("x_train.npy", "r+")
+    inputs[:30], np.load("y_train.npy", "r+")[0] = inputs[0], 2
+    assert cli(*COMMAND, "pseudo_labels.max_pool=200")[0] == 0
+    rows = list(csv.DictReader(Path("run/labels.csv").read_text().splitlines()))
+    assert {row["label"] for row in rows[:30]} == {"2"}
+    assert as_inputs(np.array(inputs)[::-1][:1]).shape == (1, 12)
+
+
 def test_a_run_that_began_on_its_whole_pool_keeps_it(truth, cli):
     assert cli(*COMMAND)[0] == 0
     labels, job = Path("run/labels.csv").read_bytes(), json.loads(Path("run/job.json").read_text())

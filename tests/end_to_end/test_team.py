@@ -14,6 +14,23 @@ def history(folder):
     return json.loads(Path(folder, "result.json").read_text())["history"]
 
 
+def on_two_nodes(checkout, *command):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    for node in "01":
+        checkout.environment |= meeting | {"NODE_RANK": node}
+        checkout.start(*command, "trainer.num_nodes=2", f"hydra.run.dir=node-{node}")
+    outputs = [process.communicate(timeout=300)[0] for process in checkout.started]
+    return [process.returncode for process in checkout.started], outputs
+
+
+def test_the_leaders_refusal_ends_the_other_node(checkout):
+    Path("node-0").mkdir()
+    Path("node-0/model.pt").touch()
+    statuses, outputs = on_two_nodes(checkout, "device=cpu")
+    assert statuses == [1, 1] and all("is not a run's folder" in text for text in outputs), outputs
+
+
 def test_either_process_may_be_killed_and_the_run_continues(checkout, few_seconds):
     state = Path("run/state.pt")
     for victim in (1, 0):
@@ -38,13 +55,8 @@ def test_two_nodes_share_a_folder_and_end_as_one_process_does(checkout, cli, pho
     command = ["dataset=folder", "dataset.path=photos", "recipe=fine_tune", f"backbone={backbone}"]
     command += ["training.steps=6", "training.precision=float32", "folds=2", "device=cpu"]
     command += ["callbacks.kept._target_=lightning.pytorch.callbacks.ModelCheckpoint"]
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-    for node in "01":
-        checkout.environment |= meeting | {"NODE_RANK": node}
-        checkout.start(*command, "trainer.num_nodes=2", f"hydra.run.dir=node-{node}")
-    outputs = [process.communicate(timeout=300)[0] for process in checkout.started]
-    assert [process.returncode for process in checkout.started] == [0, 0], outputs
+    statuses, outputs = on_two_nodes(checkout, *command)
+    assert statuses == [0, 0], outputs
     assert "Meta-iteration" not in outputs[1] and not Path("node-1").exists()
 
     assert cli("train", *command, "hydra.run.dir=alone")[0] == 0
