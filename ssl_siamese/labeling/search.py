@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 
 def block_elements(device: torch.device) -> int:
@@ -14,11 +15,10 @@ def block_elements(device: torch.device) -> int:
 def distance_factors(queries: Tensor, references: Tensor) -> tuple[Tensor, Tensor]:
     """Return two matrices for which ``left @ right.T`` is the squared distances."""
     centre = references.mean(dim=0)  # Far from the origin, the expansion would cancel to noise.
-    queries, references = queries - centre, references - centre
-    query_norms = queries.square().sum(dim=1, keepdim=True)
-    reference_norms = references.square().sum(dim=1, keepdim=True)
-    left = torch.cat([-2 * queries, query_norms, torch.ones_like(query_norms)], dim=1)
-    right = torch.cat([references, torch.ones_like(reference_norms), reference_norms], dim=1)
+    left, right = (pad(points, (0, 2), value=1) for points in (queries, references))
+    left[:, -2] = left[:, :-2].sub_(centre).square().sum(dim=1)
+    right[:, -1] = right[:, :-2].sub_(centre).square().sum(dim=1)
+    left[:, :-2] *= -2
     return left, right
 
 

@@ -12,7 +12,7 @@ from ssl_siamese.labeling.llgc import LLGC
 from ssl_siamese.labeling.memory import UNFAMILIAR, Surroundings
 from ssl_siamese.labeling.nearest import NearestNeighbor
 from ssl_siamese.labeling.ridge import ridge_scores
-from ssl_siamese.labeling.whitening import local_whitening, on_sphere
+from ssl_siamese.labeling.whitening import half_whiten, local_whitening, on_sphere
 
 # The features are spread twice: by alpha to this power, and by alpha itself.
 NEAR_POWER = 4
@@ -61,17 +61,19 @@ class SpreadFeatures:
         self.settings = settings
         self.points, lift = on_sphere(points)
         whitening = local_whitening(self.points)
-        whitened = normalize(self.points @ whitening, dim=1)
-        centred = normalize(whitened - whitened.mean(dim=0), dim=1)
         # The classes are not known yet, so a small pool is taken to have a few.
+        centred = half_whiten(normalize(self.points @ whitening, dim=1), components=None)
         self.graph = neighbor_graph(centred, settings.sigma, settings.neighbors, n_classes=4)
         self.degree = self.graph(torch.ones_like(points[:, :1]))
+        del centred  # Each such matrix takes 150 MB for 100,000 images.
 
         alphas = [settings.alpha**NEAR_POWER, settings.alpha]
         near, far = self._spread(self.points, alphas, FEATURE_STEPS)
-        self.surroundings = Surroundings(self.points, normalize(near + far, dim=1), lift)
-        spread = (normalize(features @ whitening, dim=1) for features in (near, far))
-        self.features = torch.cat([whitened, *spread], dim=1)
+        self.features = points.new_empty(len(points), 3 * len(whitening))
+        thirds = self.features.chunk(3, dim=1)
+        for third, features in zip(thirds, (self.points, near, far), strict=True):
+            normalize(third.addmm_(features, whitening, beta=0), dim=1, out=third)
+        self.surroundings = Surroundings(self.points, normalize(near.add_(far), out=near), lift)
 
     def __call__(self, labels: Tensor) -> Guess:
         guess, labeled = self.undoubted(labels), labels != UNLABELED
@@ -106,5 +108,6 @@ class SpreadFeatures:
             for total, alpha in zip(sums, alphas, strict=True):
                 total.add_(values, alpha=alpha**step * (1 - alpha if step < steps else 1))
             if step < steps:
-                values = torch.where(self.degree > 0, self.graph(values) / self.degree, values)
+                means = self.graph(values).div_(self.degree)
+                values = torch.where(self.degree > 0, means, values, out=means)
         return sums

@@ -58,9 +58,12 @@ class FrozenGuesser:
         distinct, self.point_of = first.index_copy(0, disputed, disputed).unique(
             return_inverse=True
         )
+        points = (
+            corpus.train.inputs if len(distinct) == len(rows) else corpus.train.inputs[distinct]
+        )
         if len(distinct) > LARGEST_EXACT_POOL:
             log.info("Building the graph.")
-        self.guesser = Guesser(recipe.labeler, corpus.train.inputs[distinct].to(device))
+        self.guesser = Guesser(recipe.labeler, points.to(device))
         self.device = self.guesser.points.device
         self.follow = self.guesser.answer.surroundings.follower()
 
