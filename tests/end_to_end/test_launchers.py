@@ -72,5 +72,5 @@ def test_a_slurm_job_of_two_tasks_ends_when_one_is_killed_and_continues(checkout
     sweep.kill()  # With no accounting database, submitit would not learn that the job is over.
 
     status, output = checkout.run(*command)
-    assert status == 0 and "1 of 1 jobs finished" in output, output
+    assert status == 0 and Path("s/seed-0/result.json").exists(), output
     assert "Continuing from" in Path("s/seed-0/train.log").read_text()
