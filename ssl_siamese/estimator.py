@@ -36,8 +36,9 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     It may also be a torch ``Dataset``. An argument left at ``None`` takes the recipe's value.
 
     Args:
-        recipe: ``standard``, ``paper``, ``strong``, ``transfer`` or ``fine_tune``. ``auto`` is
-            ``strong`` for images and ``transfer`` for features, and downloads nothing.
+        recipe: ``standard``, ``paper``, ``strong``, ``transfer``, ``fine_tune`` or
+            ``fixmatch``. ``auto`` is ``strong`` for images and ``transfer`` for features, and
+            downloads nothing.
         seed: Fixes the weights and the batches.
         network: A module from a batch of inputs to embeddings. A copy of it is trained.
         labeler: Called as ``LLGC()`` is.

@@ -16,6 +16,11 @@ BETWEEN_FITS = [
     "training.later_learning_rate",
     "training.new_weights",
 ]
+NOT_FOR_FIXMATCH = [
+    "classify_by",
+    *(f"training.{key}" for key in ("margin", "softmax_weight", "unit_length", "pool_share")),
+    *(f"augmentation.{key}" for key in ("rotate", "zoom", "shear", "contrast", "cutout")),
+]
 
 
 def unread(
@@ -48,8 +53,19 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
     whitened = flat["pseudo_labels.features"] == "hidden" or flat["pseudo_labels.patch_weight"]
     for_images = ["training.mirror", "training.standardize"]
     for_images += [f"augmentation.{key}" for key in FOR_IMAGES]
+    is_fixmatch = flat["training.method"] == "fixmatch"
     rules = {
         "the loss is another": (settings["loss"], ["training.margin"]),
+        "FixMatch has no use for it": (is_fixmatch, NOT_FOR_FIXMATCH),
+        "only FixMatch has one": (not is_fixmatch, ["training.threshold"]),
+        "no step guesses labels": (
+            not flat["training.pool_ratio"],
+            ["training.pool_operations", "training.pool_share"],
+        ),
+        "the one fit is supervised": (
+            not is_fixmatch and flat["meta_iterations"] == 0,
+            ["training.pool_ratio"],
+        ),
         "optimizer._target_ is set": (settings["optimizer"], ["training.optimizer"]),
         "optimizer.lr is set": ("optimizer.lr" in flat, ["training.learning_rate"]),
         "the optimizer has its own": ("optimizer.weight_decay" in flat, ["training.weight_decay"]),

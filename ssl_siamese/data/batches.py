@@ -38,7 +38,7 @@ def plan_batches(
             if reserved > each * given[members].mean():
                 groups = [(members & given, reserved), (members & ~given, each - reserved)]
         plan[turns] = np.hstack(
-            [_shuffled_laps(np.flatnonzero(rows), turns.sum(), n, rng) for rows, n in groups]
+            [shuffled_laps(np.flatnonzero(rows), turns.sum(), n, rng) for rows, n in groups]
         )
     return plan.reshape(steps, -1)
 
@@ -53,6 +53,6 @@ def _class_slots(
     return filled.reshape(-1, width)[:steps]
 
 
-def _shuffled_laps(rows: np.ndarray, turns: int, each: int, rng: np.random.Generator) -> np.ndarray:
+def shuffled_laps(rows: np.ndarray, turns: int, each: int, rng: np.random.Generator) -> np.ndarray:
     laps = rng.permuted(np.tile(rows, (-(-turns * each // len(rows)), 1)), axis=1)
     return laps.ravel()[: turns * each].reshape(turns, each)

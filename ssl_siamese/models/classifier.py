@@ -16,6 +16,9 @@ from ssl_siamese.labeling.search import class_distances
 from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.models.embedder import Embedder
 
+# Far beside any logit, and near enough for float32.
+FAR = 1e4
+
 
 @dataclass
 class Classifier:
@@ -40,6 +43,12 @@ class Classifier:
     temperature: float = 0.1
     encoder: Encoder | None = None
     memory: Memory | None = None
+
+    @classmethod
+    def of_logits(cls, classes: list[str], shape: list[int], embedder: Embedder) -> "Classifier":
+        """From far along its own axis, a class is nearer by its logit, which gives the softmax."""
+        axes = torch.eye(len(classes), device=embedder.offset.device)
+        return cls(classes, shape, embedder, FAR * axes, axes.argmax(dim=1), temperature=1)
 
     def predict(self, images: Any) -> list[str]:
         """Return a class name for each image: of one or many paths, PIL images or arrays."""

@@ -21,6 +21,7 @@ class Embedder(nn.Module):
     offset: Tensor
     scale: Tensor
     own_forward = False  # Models and pickles of version 1 were trained without it.
+    ends_in_logits = False
 
     def __init__(
         self, network: nn.Module, channels: int, unit_length: bool = True, mirror: bool = False
@@ -37,19 +38,28 @@ class Embedder(nn.Module):
             if isinstance(layer, nn.Conv2d):
                 layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def scaled(self, inputs: Tensor) -> Tensor:
+        by_channel = (-1,) + (1,) * (inputs.ndim - 2)
+        return (inputs - self.offset.view(by_channel)).div_(self.scale.view(by_channel))
+
     def standardize_for(self, inputs: Tensor) -> None:
         """Give each channel zero mean, and all together unit variance, in place of 0 to 1."""
         sample = inputs[:: 1 + len(inputs) // 4096].float().transpose(0, 1).flatten(1).cpu()
         self.offset.copy_(sample.mean(dim=1))
         self.scale.fill_(float(sample.var(dim=1, correction=0).mean().sqrt()) or 1)
 
+    def end_in(self, logits: nn.Linear) -> None:
+        """Put a linear classifier in the head's place. The embedding is then its logits."""
+        self.logits, self.ends_in_logits, self.unit_length = logits, True, False
+        if isinstance(self.network, Network) and not self.own_forward:
+            self.network.head.requires_grad_(False)
+
     def forward(self, inputs: Tensor) -> Tensor:
         return self.embedding_and_hidden(inputs)[0]
 
     def embedding_and_hidden(self, inputs: Tensor, exact: bool = False) -> tuple[Tensor, Tensor]:
         """Return the embedding and the features before it, both float32 ``[B, dimensions]``."""
-        by_channel = (-1,) + (1,) * (inputs.ndim - 2)
-        scaled = (inputs - self.offset.view(by_channel)).div_(self.scale.view(by_channel))
+        scaled = self.scaled(inputs)
         if inputs.device.type == "mps":  # Its BatchNorm has wrong gradients on channels-last.
             scaled = scaled.clone(memory_format=torch.contiguous_format)
         body, head = self.network, None
@@ -64,6 +74,8 @@ class Embedder(nn.Module):
         with nullcontext() if self.training and not mixed else autocast:
             hidden = body(scaled).float()
         with torch.autocast(inputs.device.type, enabled=False):
+            if self.ends_in_logits:
+                head, hidden = self.logits, hidden.flatten(1)
             embedding = (hidden if head is None else head(hidden)).flatten(1)
         return (normalize(embedding, dim=1) if self.unit_length else embedding), hidden.flatten(1)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from ssl_siamese.data.encoding import Pixels
 from ssl_siamese.errors import InputError
@@ -21,8 +22,9 @@ from ssl_siamese.models.networks import CifarNet, SmallNet
 from ssl_siamese.models.timm_net import TimmNet
 from ssl_siamese.storage import read_tensors, write_tensors
 
-# Version 2 adds the memory, and these to the encoder. A model with none of them stays at 1.
-FORMAT_VERSION, NEW_KEYS = 2, ("tiles", "mean_pooled", "least_side")
+# Version 2 adds the memory, and these to the encoder. Version 3 adds a layer of logits.
+# A model has the lowest version that holds it.
+FORMAT_VERSION, NEW_KEYS = 3, ("tiles", "mean_pooled", "least_side")
 # By whole names: a prefix would let in all that these modules import.
 OWN_NETWORKS = {
     f"{module}{separator}{network.__name__}"
@@ -38,7 +40,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
     embedder, encoder = classifier.embedder, classifier.encoder and classifier.encoder.saved()
     is_new = classifier.memory or (encoder and any(map(encoder.get, NEW_KEYS)))
     content = {
-        "format_version": FORMAT_VERSION if is_new else 1,
+        "format_version": 3 if embedder.ends_in_logits else 2 if is_new else 1,
         "classes": classifier.classes,
         "input_shape": classifier.input_shape,
         "encoder": encoder,
@@ -96,6 +98,8 @@ def _build(content: dict[str, Any]) -> Classifier:
         network = build(shape)
     embedder = Embedder(network, shape[0], content["unit_length"], content["mirror"])
     embedder.own_forward = content.get("own_forward", False)
+    if (logits := content["weights"].get("logits.weight")) is not None:
+        embedder.end_in(nn.utils.skip_init(nn.Linear, *logits.T.shape))
     embedder.load_state_dict(content["weights"])
     references, labels = content["references"], content["reference_labels"]
     if any(weight.isnan().any() for weight in (references, *embedder.parameters())):

@@ -54,6 +54,8 @@ def paper_error(run: Run) -> tuple[float, float] | None:
         "model.two_dimensional": None,
         "training.margin": 0.3,
         "training.softmax_weight": 0,
+        "training.method": "triplet",
+        "training.pool_ratio": 0,
         "loss._target_": None,
     }
     augmented = any(

@@ -89,7 +89,9 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, n_images: 
     result = {
         "format_version": FORMAT_VERSION,
         "test_error": last["test_error"],
-        "supervised_only_error": first["test_error"],
+        "supervised_only_error": None
+        if outcome.classifier.embedder.ends_in_logits
+        else first["test_error"],
         "validation_error": last["validation_error"],
         "cross_validation": outcome.estimate(),
         "stop_reason": outcome.stop_reason,

@@ -12,14 +12,18 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from ssl_siamese.data import Augmentation
-from ssl_siamese.data.batches import plan_batches
+from ssl_siamese.data.batches import plan_batches, shuffled_laps
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.in_memory import as_corpus
+from ssl_siamese.data.rand_augment import rand_augment, shift_and_flip
 from ssl_siamese.data.split import Split
 from ssl_siamese.errors import InputError, require_integer
 from ssl_siamese.hardware import has_room
 from ssl_siamese.training.settings import Training
 from ssl_siamese.training.team import Team
+
+# Moving their rows to the device waits for it, and all of a long fit's would fill it.
+STEPS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -40,26 +44,30 @@ class Fit:
 class Batches:
     """Cuts each batch whole from the tensor of all images, and augments it on the labels' device.
 
-    Every process draws the same batch, and takes its share of the images with all the labels.
+    Attributes:
+        plan: ``[steps, rows]``. The first ``n_labeled`` of a batch are labeled.
+        views: Makes a weak and a strong view of the others, if there are any.
     """
 
     inputs: Tensor
     labels: Tensor
     plan: Tensor
-    augmentation: Augmentation | None
-    team: Team
+    n_labeled: int
+    augmentation: Callable[[Tensor], Tensor] | None
+    views: Callable[[Tensor], tuple[Tensor, Tensor]]
 
     def __len__(self) -> int:
         return len(self.plan)
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        device, share = self.labels.device, self.team.share(self.plan.shape[1])
-        for rows, on_device in zip(
-            self.plan.to(self.inputs.device), self.plan.to(device), strict=True
-        ):
-            inputs = self.inputs[rows].to(device)
-            inputs = self.augmentation(inputs) if self.augmentation else inputs
-            yield inputs[share], self.labels[on_device]
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
+        device, count = self.labels.device, self.n_labeled
+        for top in range(0, len(self.plan), STEPS_AT_ONCE):
+            plan = self.plan[top : top + STEPS_AT_ONCE]
+            for rows, there in zip(plan.to(self.inputs.device), plan.to(device), strict=True):
+                inputs = self.inputs[rows].to(device)
+                labeled = self.augmentation(inputs[:count]) if self.augmentation else inputs[:count]
+                views = self.views(inputs[count:]) if len(rows) > count else ()
+                yield labeled, self.labels[there[:count]], *views
 
 
 class SplitDataModule(LightningDataModule):
@@ -107,7 +115,7 @@ class SplitDataModule(LightningDataModule):
         self.augmentation, self.seed = augmentation if augments else None, seed
         self.split = Split.from_given(corpus.train.labels)
         self.fit = self.plan(0)
-        self.team, self.device = Team(), self.inputs.device
+        self.team, self.device, self.method = Team(), self.inputs.device, Training()
 
     def plan(self, number: int, first_step: int = 0) -> Fit:
         """Return fit ``number``, on the current split."""
@@ -128,18 +136,38 @@ class SplitDataModule(LightningDataModule):
     def train_dataloader(self) -> Batches:
         if self.trainer and self.trainer.current_epoch != self.fit.number:
             self.fit = self.plan(self.trainer.current_epoch)
-        plan = plan_batches(
-            self.split.labels.numpy(),
-            self.split.given.numpy(),
-            self.fit.steps,
-            self.batch_size,
-            self.given_share,
-            np.random.default_rng(self.fit.seed),
-        )
-        if plan.shape[1] < self.team.size:
-            raise InputError(f"a batch of {plan.shape[1]} leaves a process with no image")
-        remaining, labels = torch.from_numpy(plan[self.fit.first_step :]), self.split.labels
-        return Batches(self.inputs, labels.to(self.device), remaining, self.augmentation, self.team)
+        method, fit, labels = self.method, self.fit, self.split.labels
+        rng = np.random.default_rng(fit.seed)
+        # FixMatch draws its labeled images with no regard to their classes.
+        classes = (labels.clamp(max=0) if method.is_fixmatch else labels).numpy()
+        given = self.split.given.numpy()
+        plan = plan_batches(classes, given, fit.steps, self.batch_size, self.given_share, rng)
+        if (count := plan.shape[1]) < self.team.size:
+            raise InputError(f"a batch of {count} leaves a process with no image")
+        # Our own first fit is the supervised-only baseline.
+        if method.pool_ratio and (fit.number or method.is_fixmatch):
+            more = max(self.team.size, 2, round(method.pool_ratio * count))
+            plan = np.hstack([plan, shuffled_laps(np.arange(len(labels)), fit.steps, more, rng)])
+        augmentation = self._weak if method.is_fixmatch else self.augmentation
+        remaining = torch.from_numpy(plan[fit.first_step :])
+        labels = labels.to(self.device)
+        return Batches(self.inputs, labels, remaining, count, augmentation, self._views)
+
+    def draw_for(self, method: Training) -> None:
+        """Add to the batches what the module's ``method`` and ``pool_ratio`` ask for."""
+        if self.kind == "features" and (method.pool_ratio or method.is_fixmatch):
+            raise InputError("FixMatch and training.pool_ratio need images, not feature vectors")
+        self.method = method
+
+    def _weak(self, images: Tensor, moves: bool = True) -> Tensor:
+        limits = self.augmentation or Augmentation()
+        return shift_and_flip(images, limits.shift * moves, limits.flip, limits.fill)
+
+    def _views(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        strong = rand_augment(self._weak(images), self.method.pool_operations)
+        views = self._weak(images, moves=self.method.is_fixmatch), strong
+        weak, strong = (view.contiguous(memory_format=torch.channels_last) for view in views)
+        return weak, strong
 
     def transfer_batch_to_device(
         self, batch: tuple[Tensor, Tensor], device: torch.device, dataloader_idx: int

@@ -12,9 +12,12 @@ from torch.optim.swa_utils import update_bn
 
 from ssl_siamese.errors import InputError, TrainingError
 from ssl_siamese.hardware import uses_bfloat16
+from ssl_siamese.labeling.closest import sample
 from ssl_siamese.models import BatchAllTripletLoss
 from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.models.modern import Whitening
 from ssl_siamese.training.datamodule import Fit, SplitDataModule
+from ssl_siamese.training.fixmatch import FixMatch
 from ssl_siamese.training.objective import STATISTICS, Objective
 from ssl_siamese.training.optimizers import learning_rate, new_optimizer
 from ssl_siamese.training.recipe import Loss, NewOptimizer
@@ -24,6 +27,7 @@ from ssl_siamese.training.team import Team
 # Reading a value waits for the device, so the steps' figures are read together, this seldom.
 STEPS_A_READING = 25
 RECALIBRATION_BATCHES = 30
+WHITENING_IMAGES = 2000
 # The keys of ``training`` that shape the batches, and so belong to the data module.
 BATCH_KEYS = {"steps", "epochs", "first_fit", "last_fit", "batch_size", "given_share"}
 
@@ -35,7 +39,7 @@ class TripletModule(LightningModule):
         network: From a batch of inputs to embeddings, or a function of one input's shape that
             returns such a module.
         loss: Called as ``loss(embeddings, labels)``. The default is the batch-all triplet loss.
-        optimizer: ``adam``, ``muon``, a ``torch.optim`` class, or a partial of one.
+        optimizer: ``adam``, ``muon``, ``sgd``, a ``torch.optim`` class, or a partial of one.
         **settings: The other keys of ``training``, such as ``learning_rate``.
 
     Attributes:
@@ -96,12 +100,16 @@ class TripletModule(LightningModule):
         if settings.standardize or data.kind == "features":
             embedder.standardize_for(data.inputs)
         embedder.to(device).mixed_precision = uses_bfloat16(settings.precision, device)
-        classes = len(data.classes)
-        return Objective(embedder, loss, settings.softmax_weight, data.inputs, classes).train()
+        for layer in embedder.modules():
+            if isinstance(layer, Whitening):
+                layer.fit(embedder.scaled(sample(data.inputs, WHITENING_IMAGES).to(device)))
+        kind = FixMatch if settings.is_fixmatch else Objective
+        return kind(embedder, loss, settings, data.inputs, len(data.classes)).train()
 
     def configure_model(self) -> None:
         if not hasattr(self, "objective"):
             self.objective = self.new_objective(self.data, self.trainer.strategy.root_device)
+        self.data.draw_for(self.settings)
         self.objective.team = Team.of(self.trainer)
         if self.settings.cuda_graph and self.objective.team.size > 1:
             raise InputError("training.cuda_graph needs a run on one device")
@@ -124,7 +132,14 @@ class TripletModule(LightningModule):
         self.trainer.optimizers[0].state = self._new_optimizer().state
         torch.manual_seed(fit.seed)
 
-    def training_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> dict[str, Tensor]:
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        # Not after the step, since callbacks save the state before our own hook there.
+        if average := self.objective.average:
+            average.follow(
+                self.objective.student.parameters(), self.data.fit.first_step + batch_idx
+            )
+
+    def training_step(self, batch: tuple[Tensor, ...], batch_idx: int) -> dict[str, Tensor]:
         if self.trainer.loggers:  # Lightning's own axis would be one behind the steps taken.
             self.log("step", self.trainer.global_step + 1.0)
         if self.replay is None and self.settings.cuda_graph and self.device.type == "cuda":
@@ -146,6 +161,9 @@ class TripletModule(LightningModule):
             self.unread.clear()
         if self.has_logged:
             self.log_dict({f"train/{name}": value for name, value in self.statistics.items()})
+        if last and (average := self.objective.average):
+            average.follow(self.objective.student.parameters(), step)
+            average.hand_over(self.objective.student.parameters())
         if last and self.settings.recalibrate:
             self._recalibrate()
         self._set_rate(fit, step)
@@ -164,7 +182,9 @@ class TripletModule(LightningModule):
     def _new_optimizer(self) -> torch.optim.Optimizer:
         # Lightning's mixed precision refuses to clip the gradients of a fused optimizer.
         fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
-        return new_optimizer(self.parameters(), self.make_optimizer, self.settings, fused)
+        return new_optimizer(
+            self.objective.trained_weights(), self.make_optimizer, self.settings, fused
+        )
 
     def _set_rate(self, fit: Fit, step: int) -> None:
         """Set it ahead of the step, where callbacks look for it. One may bring its own schedule."""

@@ -3,9 +3,10 @@
 import inspect
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from torch import nn
-from torch.optim import AdamW, Optimizer
+from torch.optim import SGD, AdamW, Optimizer
 
 from ssl_siamese.errors import InputError
 from ssl_siamese.training.datamodule import Fit
@@ -21,6 +22,8 @@ def new_optimizer(
 ) -> Optimizer:
     """Call ``make`` with the settings' rate and decay, unless it is a partial that has its own."""
     arguments = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
+    if make is None and settings.optimizer == "sgd":
+        return _nesterov(list(weights), settings)
     if make is None:
         return (Muon if settings.optimizer == "muon" else AdamW)(weights, **arguments, fused=fused)  # type: ignore[arg-type]
     accepted, bound = inspect.signature(make).parameters, getattr(make, "keywords", {})
@@ -32,9 +35,20 @@ def new_optimizer(
         raise InputError(f"cannot make the optimizer: {error}") from error
 
 
+def _nesterov(weights: list[nn.Parameter], settings: Training) -> Optimizer:
+    """As FixMatch has it: biases and BatchNorm do not decay."""
+    groups: list[dict[str, Any]] = [
+        {"params": [w for w in weights if w.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [w for w in weights if w.ndim <= 1]},
+    ]
+    return SGD(groups, settings.learning_rate, momentum=0.9, nesterov=True)
+
+
 def learning_rate(first_peak: float, settings: Training, fit: Fit, step: int) -> float:
     peak = (fit.number and settings.later_learning_rate) or first_peak
     if settings.schedule == "constant":
         return peak
+    if settings.schedule == "fixmatch":
+        return peak * math.cos(7 / 16 * math.pi * step / fit.steps)
     warm_up = min(1, (step + 1) / (WARM_UP_SHARE * fit.steps))
     return peak * warm_up * (1 + math.cos(math.pi * step / fit.steps)) / 2

@@ -108,6 +108,7 @@ class Pipeline:
         if has_frozen_points(corpus, recipe):
             guesser = FrozenGuesser(corpus, recipe, self.device)
         usual = SHARES_TEMPERATURE if guesser else Classifier.temperature
+        usual = 1 if recipe.training.is_fixmatch else usual
         answer = partial(self._answer_fold, guesser, saving)
         held_out = cross_validate(corpus, recipe.folds, self.seed, answer, usual)
         frozen = guesser.result(corpus.train.labels, held_out) if guesser else None
@@ -163,7 +164,10 @@ class Pipeline:
             return guesser.fold(corpus.train.labels)
         log.info("Cross-validation: fold %d of %d.", fold, self.recipe.folds)
         pipeline = replace(self, corpus=corpus, options=self.options.for_folds())
-        first_fit = replace(pipeline, recipe=replace(self.recipe, meta_iterations=0))
+        training = replace(self.recipe.training, pool_ratio=0)
+        first_fit = replace(
+            pipeline, recipe=replace(self.recipe, meta_iterations=0, training=training)
+        )
         supervised = first_fit._self_train().transduction()[0]
         outcome = pipeline._self_train(saving and saving.of_fold(fold))
         return FoldAnswer(outcome.transduction()[0], outcome.distances, supervised)

@@ -153,8 +153,10 @@ class PseudoLabelCallback(Callback):
         if self.classify_by == "mean":
             means = [references[labels == label].mean(dim=0) for label in range(len(classes))]
             references, labels = torch.stack(means), torch.arange(len(classes)).to(labels)
-        shape = list(self.data.inputs.shape[1:])
-        classifier = Classifier(classes, shape, self.module.embedder, references, labels)
+        shape, embedder = list(self.data.inputs.shape[1:]), self.module.embedder
+        if embedder.ends_in_logits:
+            return Classifier.of_logits(classes, shape, embedder)
+        classifier = Classifier(classes, shape, embedder, references, labels)
         if self.frozen and self.stop_reason:
             classifier.memory, classifier.temperature = self.frozen.memory, HEAD_TEMPERATURE
         return classifier

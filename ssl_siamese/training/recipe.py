@@ -61,6 +61,10 @@ class Recipe:
         require_choice("fine_tune", self.fine_tune, True, False)
         require_choice("backbone_precision", self.backbone_precision, "auto", *PRECISIONS)
         require_choice("tiles", self.tiles, True, False)
+        if self.training.is_fixmatch and (self.meta_iterations or self.loss is not None):
+            raise InputError(
+                "FixMatch is one fit with its own loss: leave out meta_iterations and loss"
+            )
         if self.fine_tune and self.backbone is None:
             raise InputError("fine_tune needs a backbone: use recipe=fine_tune")
 

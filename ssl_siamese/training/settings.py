@@ -33,6 +33,12 @@ class Training:
     precision: str = "auto"
     cuda_graph: bool = False
     recalibrate: bool = False
+    average: float = 0
+    method: str = "triplet"
+    pool_ratio: float = 0
+    pool_operations: int = 2
+    pool_share: float = 0.8
+    threshold: float = 0.95
 
     def __post_init__(self) -> None:
         if self.epochs is None:
@@ -42,7 +48,7 @@ class Training:
         require_integer("training.batch_size", self.batch_size, at_least=4)
         for name in ("first_fit", "last_fit", "learning_rate"):
             require_number(f"training.{name}", getattr(self, name), above=0)
-        for name in ("margin", "softmax_weight", "weight_decay"):
+        for name in ("margin", "softmax_weight", "weight_decay", "pool_ratio"):
             require_number(f"training.{name}", getattr(self, name), at_least=0)
         for name in (setting.name for setting in fields(self) if setting.type is bool):
             require_choice(f"training.{name}", getattr(self, name), True, False)
@@ -50,9 +56,22 @@ class Training:
             require_number("training.given_share", self.given_share, at_least=0, below=1)
         if self.later_learning_rate is not None:
             require_number("training.later_learning_rate", self.later_learning_rate, above=0)
-        require_choice("training.optimizer", self.optimizer, "adam", "muon")
-        require_choice("training.schedule", self.schedule, "constant", "cosine")
+        require_choice("training.optimizer", self.optimizer, "adam", "muon", "sgd")
+        require_choice("training.schedule", self.schedule, "constant", "cosine", "fixmatch")
         require_choice("training.precision", self.precision, "auto", "float32", "bfloat16")
+        require_choice("training.method", self.method, "triplet", "fixmatch")
+        require_number("training.average", self.average, at_least=0, below=1)
+        require_integer("training.pool_operations", self.pool_operations, at_least=0)
+        require_number("training.pool_share", self.pool_share, above=0, at_most=1)
+        require_number("training.threshold", self.threshold, at_least=0, at_most=1)
+        if self.pool_ratio and not self.is_fixmatch and not (self.average and self.softmax_weight):
+            raise InputError(
+                "training.pool_ratio needs a teacher: set training.average and softmax_weight"
+            )
+
+    @property
+    def is_fixmatch(self) -> bool:
+        return self.method == "fixmatch"
 
 
 @dataclass(frozen=True)

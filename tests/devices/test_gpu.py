@@ -44,6 +44,7 @@ def test_a_step_never_waits_for_the_device(corpus, recipe):
 @pytest.mark.parametrize("name", options_of("recipe"))
 def test_every_recipe_runs_with_a_replayed_graph(cli, quick, backbone, name):
     more = [f"backbone={backbone}"] * (name in ("transfer", "fine_tune"))
+    more += ["meta_iterations=0"] * (name == "fixmatch")
     graph = ["device=cuda", "training.cuda_graph=true"]
     status, _, errors = cli("train", *quick, f"recipe={name}", *more, *graph)
     assert status == 0, errors

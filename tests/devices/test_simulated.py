@@ -33,6 +33,7 @@ def folder(photos):
 @pytest.mark.parametrize("recipe", options_of("recipe"))
 def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, recipe, kind):
     more = [f"backbone={backbone}"] * (recipe in ("transfer", "fine_tune"))
+    more += ["meta_iterations=0"] * (recipe == "fixmatch")
     with second_device(kind) as device:
         status, output, errors = cli("train", *folder, f"recipe={recipe}", *more)
         assert status == 0 and f"Device: {kind}" in output, errors
@@ -51,6 +52,7 @@ def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, 
         "labeler=llgc labeler.neighbors=null selector=by_class folds=2",
         "recipe=strong pseudo_labels.patch_weight=1 pseudo_labels.class_prior=equal",
         "recipe=strong training.recalibrate=true pseudo_labels.max_pool=50 model=resnet9",
+        "recipe=strong model=resnet9 model.whiten=true training.average=0.9 training.pool_ratio=1",
     ],
 )
 @pytest.mark.parametrize("room", [True, False])

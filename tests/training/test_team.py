@@ -13,21 +13,30 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.models import FastNet
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.sweeps.places import Place
+from ssl_siamese.training import Training
+from ssl_siamese.training.fixmatch import FixMatch
 from ssl_siamese.training.objective import Objective
 from ssl_siamese.training.team import Team
 
+METHODS = [
+    (Objective, Training(softmax_weight=1)),
+    (Objective, Training(softmax_weight=1, average=0.9, pool_ratio=1)),
+    (FixMatch, Training(method="fixmatch", pool_ratio=1, threshold=0.4)),
+]
 
-def step(team):
+
+def step(team, kind, settings):
     torch.manual_seed(0)
     images, labels = 255 * torch.rand(13, 1, 8, 8), torch.arange(13) % 3
-    objective = Objective(Embedder(FastNet([1, 8, 8]), 1), BatchAllTripletLoss(), 1, images, 3)
+    objective = kind(Embedder(FastNet([1, 8, 8]), 1), BatchAllTripletLoss(), settings, images, 3)
+    views = 255 * torch.rand(2, 11, 1, 8, 8) if settings.pool_ratio else ()
     objective.team = team
     together = DistributedDataParallel(objective) if team.size > 1 else objective
-    loss, statistics = together(images[team.share(13)], labels)
+    loss, statistics = together(images, labels, *views)
     loss.backward()
     rows = torch.arange(13).flip(0)
     embeddings = team.map(lambda some: objective.embedder.embed(images, some), rows)
-    gradients = [weight.grad for weight in objective.parameters()]
+    gradients = [weight.grad for weight in objective.parameters() if weight.requires_grad]
     return statistics, gradients, list(objective.buffers()), embeddings
 
 
@@ -35,7 +44,7 @@ def member(team):
     torch.set_num_threads(1)
     store = distributed.FileStore("meeting", team.size)
     distributed.init_process_group("gloo", store=store, rank=team.rank, world_size=team.size)
-    torch.save(step(team), f"{team.rank}.pt")
+    torch.save([step(team, *method) for method in METHODS], f"{team.rank}.pt")
 
 
 @pytest.mark.parametrize("size", [2, 3])
@@ -48,7 +57,9 @@ def test_unequal_shares_give_one_processs_loss_gradients_and_embeddings(size):
         process.join(120)
     for rank in range(size):
         found = torch.load(Path(f"{rank}.pt"))
-        torch.testing.assert_close(found, step(Team()), atol=2e-5, rtol=1e-4)
+        torch.testing.assert_close(
+            found, [step(Team(), *method) for method in METHODS], atol=2e-5, rtol=1e-4
+        )
 
 
 MEETING = {"MASTER_ADDR": "head", "MASTER_PORT": "7"}
