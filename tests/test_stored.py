@@ -57,7 +57,7 @@ def test_a_run_that_stopped_inside_a_fit_continues(overrides, cli):
 def test_a_loss_that_version_1_recorded_and_ignored_is_a_change(overrides, cli):
     loss = "pytorch_metric_learning.losses.SupConLoss"
     job = json.loads(Path("finished/job.json").read_text())
-    job["settings"]["loss._target_"] = loss
+    job["settings"]["loss._target_"], job["format_version"] = loss, 1
     Path("finished/job.json").write_text(json.dumps(job))
     _, _, err = cli("train", *overrides, f"+loss._target_={loss}", "hydra.run.dir=finished")
     assert "loss._target_ was None" in err
