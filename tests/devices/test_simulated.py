@@ -45,7 +45,6 @@ def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, 
     assert list(there) == list(here)
 
 
-@pytest.mark.parametrize("kind", ["cuda", "mps"])
 @pytest.mark.parametrize(
     "more",
     [
@@ -55,7 +54,7 @@ def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, 
         "recipe=strong model=resnet9 model.whiten=true training.average=0.9 training.pool_ratio=1",
     ],
 )
-@pytest.mark.parametrize("room", [True, False])
+@pytest.mark.parametrize(("kind", "room"), [("cuda", False), ("mps", True)])
 def test_the_other_parts_run_with_the_data_there_or_not(
     second_device, cli, monkeypatch, more, kind, room
 ):

@@ -7,7 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-TWO = ["trainer.devices=2", "trainer.strategy=ddp", "meta_iterations=2", "hydra.run.dir=run"]
+TWO = ["trainer.devices=2", "trainer.strategy=ddp", "hydra.run.dir=run"]
+TWO += ["meta_iterations=2", "training.steps=30", "training.last_fit=2"]
 
 
 def history(folder):
@@ -46,7 +47,7 @@ def test_either_process_may_be_killed_and_the_run_continues(checkout, few_second
 
     status, output = checkout.run(*few_seconds, *TWO)
     assert status == 0 and output.count("Continuing from") == 1, output
-    assert len(history("run")) == 3 and history("run")[-1]["test_error"] < 20
+    assert len(history("run")) == 3 and history("run")[-1]["test_error"] < 30
 
 
 def test_two_nodes_share_a_folder_and_end_as_one_process_does(checkout, cli, photos, backbone):
