@@ -70,7 +70,7 @@ def assist(team: Team, place: Place) -> None:
     if pipeline.corpus.fingerprint(cache) != briefing.data:
         raise InputError("the images or labels differ from those of the first process")
     keep_freed_memory()
-    pipeline = replace(pipeline, options=pipeline.options.for_follower(team))
+    pipeline = replace(pipeline, options=pipeline.options.for_follower())
     pipeline = _with_max_pool(pipeline, briefing.max_pool).encoded(cache)
     pipeline.train(Saving(briefing.state, settings["save_seconds"]))
 

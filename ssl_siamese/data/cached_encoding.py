@@ -12,7 +12,7 @@ from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.encoding import Encoder, encode, encode_all
 from ssl_siamese.data.mapped import new_rows
 from ssl_siamese.data.pictures import Picture, is_ordinary
-from ssl_siamese.data.shelf import from_database
+from ssl_siamese.data.shelf import Shelf, from_database
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -69,7 +69,7 @@ def encode_through(
         new = [digest for digest in readable if digest not in stored and digest not in inherited]
         found = dict(zip(new, encode([readable[digest] for digest in new], encoder), strict=True))
         fresh = {d: item.numpy().tobytes() for d, item in found.items() if torch.is_tensor(item)}
-        cache.shelf(encoder.key + "-tiles" * encoder.tiles).put(inherited | fresh)
+        _own_shelf(cache, encoder).put(inherited | fresh)
         found |= {d: _as_input(value, encoder) for d, value in (stored | inherited).items()}
         for digest, picture in zip(digests, chunk, strict=True):
             yield found[digest] if digest in found else next(encode([picture], encoder))
@@ -83,6 +83,10 @@ def cached_share(cache: Cache, pictures: Sequence[Picture], encoder: Encoder) ->
     return sum(map(len, _look_up(sample, encoder, cache))) / max(1, len(sample))
 
 
+def _own_shelf(cache: Cache, encoder: Encoder) -> Shelf:
+    return cache.shelf(encoder.key + "-tiles" * encoder.tiles)
+
+
 def _by_digest(
     pictures: Sequence[Picture], cache: Cache
 ) -> tuple[list[bytes], dict[bytes, Picture]]:
@@ -94,7 +98,7 @@ def _look_up(
     pictures: dict[bytes, Picture], encoder: Encoder, cache: Cache
 ) -> tuple[dict[bytes, bytes], dict[bytes, bytes]]:
     """Return what the encoder's own shelf has, and what other shelves have of the rest."""
-    stored = cache.shelf(encoder.key + "-tiles" * encoder.tiles).get(pictures)
+    stored = _own_shelf(cache, encoder).get(pictures)
     missing, database = pictures.keys() - stored.keys(), cache.database(encoder.key)
     if encoder.tiles:
         tiled = from_database(database, [digest + b" in tiles" for digest in missing], checked=True)

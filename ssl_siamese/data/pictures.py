@@ -18,6 +18,8 @@ from ssl_siamese.errors import InputError
 Picture = Path | Tensor
 
 MAX_PIXELS = 150_000_000
+# The parts of red, green and blue in Pillow's gray.
+LUMA = (0.299, 0.587, 0.114)
 # A camera's 3:2 is an ordinary photo, whose subject a centre crop serves best.
 LONG = 1.55
 # Named, since Pillow would also hand a file to Ghostscript.

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, avg_pool2d, grid_sample, pad
 
-LUMA = (0.299, 0.587, 0.114)
+from ssl_siamese.data.pictures import LUMA
+
 GRAY = 127
 LARGEST_CUTOUT = 0.5
 

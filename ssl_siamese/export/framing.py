@@ -8,11 +8,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ssl_siamese.data.encoding import Encoder, Pixels
-from ssl_siamese.data.pictures import LONG
+from ssl_siamese.data.pictures import LONG, LUMA
 from ssl_siamese.errors import InputError
 from ssl_siamese.models.backbone import LONGEST
 
-LUMA = (0.299, 0.587, 0.114)
 # The mean difference, in gray levels, up to which a framing is taken for the encoder's own.
 TOLERANCE = 1.5
 

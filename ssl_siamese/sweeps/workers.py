@@ -8,9 +8,11 @@ from functools import cache
 
 def parallel_jobs(device: str, jobs_per_gpu: int) -> int:
     """Fill every GPU's places or, with none, every core (-1: joblib shares out the threads)."""
+    if device == "cpu":
+        return -1
     import torch  # Here, so that the command line starts without it.
 
-    if device == "cpu" or not (gpus := torch.cuda.device_count()):
+    if not (gpus := torch.cuda.device_count()):
         return -1
     return jobs_per_gpu * (gpus if device in ("auto", "cuda") else 1)
 

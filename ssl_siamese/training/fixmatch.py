@@ -10,7 +10,7 @@ from ssl_siamese.training.objective import Objective
 class FixMatch(Objective):
     """The embedder ends in a linear layer on the hidden features, which gives the logits."""
 
-    def _prepare(self, inputs: Tensor, n_classes: int) -> None:
+    def _prepare(self, inputs: Tensor, embeddings: Tensor, n_classes: int) -> None:
         width = self.embedder.embed(inputs[:2], hidden=True).shape[1]
         self.embedder.end_in(nn.Linear(width, n_classes))
 

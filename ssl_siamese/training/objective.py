@@ -33,13 +33,12 @@ class Objective(nn.Module):
         self.embedder, self.loss, self.settings = embedder, loss, settings
         self.team = Team()
         self.logits: nn.Linear | None = None
-        device = self._try_network(inputs).device
-        self._prepare(inputs, n_classes)
+        embeddings = self._try_network(inputs)
+        self._prepare(inputs, embeddings, n_classes)
         self.average = Average(self.student, settings.average) if settings.average else None
-        self.to(device)
+        self.to(embeddings.device)
 
-    def _prepare(self, inputs: Tensor, n_classes: int) -> None:
-        embeddings = self.embedder.embed(inputs[:2])
+    def _prepare(self, inputs: Tensor, embeddings: Tensor, n_classes: int) -> None:
         if self.settings.softmax_weight:
             self.logits = nn.Linear(embeddings.shape[1], n_classes)
         if self.settings.pool_ratio:

@@ -127,10 +127,10 @@ class TrainerOptions:
         arguments = {k: v for k, v in self.arguments.items() if k not in watching}
         return TrainerOptions(arguments, team=self.team)
 
-    def for_follower(self, team: Team) -> "TrainerOptions":
+    def for_follower(self) -> "TrainerOptions":
         """Keep the callbacks, which may talk to the leader's, and give them nothing to write to."""
         arguments = {k: v for k, v in self.arguments.items() if k != "profiler"}
-        return TrainerOptions(arguments, [DummyLogger()], self.callbacks, team)
+        return TrainerOptions(arguments, [DummyLogger()], self.callbacks, self.team)
 
     def trainer(
         self, fits: int, device: torch.device, callbacks: list[Callback], folder: Path | None = None
