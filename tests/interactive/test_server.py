@@ -102,6 +102,7 @@ def test_a_name_comes_back_as_it_was_typed(serve, colours, name):
 
 def test_a_full_disk_is_told_and_the_label_is_not_taken(served, monkeypatch):
     served.label(THREE)
+    served.settled()  # Until then the cache is written too, and would meet the full disk first.
 
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
