@@ -5,22 +5,25 @@ import fnmatch
 import os
 from pathlib import Path
 
+from benchmarks import compute
 from benchmarks.processes import CHECKOUT, RESULTS, processor_name, run_python
 from benchmarks.rows import ROWS
 from benchmarks.tables import keep_rows
 from ssl_siamese.storage import read_json
 
 TABLE = RESULTS / "accuracy.csv"
+METER = "callbacks.meter._target_=benchmarks.compute.Meter"
 
 
 def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, object]:
     overrides = [*ROWS[row].split(), f"seed={seed}", f"hydra.run.dir={folder}", *more]
-    cost = run_python(CHECKOUT / "train.py", *overrides)
+    cost = run_python(CHECKOUT / "train.py", *overrides, METER)
     result = read_json(folder / "result.json")
+    supervised = result["supervised_only_error"]  # FixMatch has none.
     return {
         "row": row,
         "seed": seed,
-        "supervised_only_error": round(result["supervised_only_error"], 2),
+        "supervised_only_error": supervised and round(supervised, 2),
         "test_error": round(result["test_error"], 2),
         "steps": sum(entry["steps"] for entry in result["history"]),
         "cpu_seconds": round(cost.cpu_seconds),
@@ -28,6 +31,7 @@ def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, obj
         "processor": processor_name(),
         "peak_gb": round(cost.peak_gb, 2),
         "errors": " ".join(f"{entry['test_error']:.2f}" for entry in result["history"]),
+        **read_json(folder / compute.FILE),
     }
 
 

@@ -8,8 +8,13 @@ ROWS = {
         "knn": "labeler=knn",
         "llgc": "labeler=llgc",
         "strong": "recipe=strong",
+        "fixmatch": "recipe=fixmatch",
     }.items()
 }
+
+# Not SVHN: these need `--set dataset.path=FILE`.
+ROWS |= {f"stand_in/{name}": ROWS[f"svhn/{name}"] for name in ("knn", "llgc")}
+ROWS["fashion_mnist/llgc_longer"] = f"{ROWS['fashion_mnist/llgc']} budget=10"
 
 # Each variant has a title, and its overrides.
 HARDER = {

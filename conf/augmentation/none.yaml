@@ -8,3 +8,4 @@ contrast: 0
 cutout: 0
 fill: reflection
 noise: 0
+operations: 0

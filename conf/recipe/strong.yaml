@@ -7,21 +7,22 @@ defaults:
   - override /selector: growing
   - override /augmentation: auto
 
-meta_iterations: 5
+meta_iterations: "${per:{cifar10: 11, else: 5}}"
 classify_by: mean
 
 training:
-  steps: "${per:{digits: 100, svhn: 2000, cifar10: 1200, else: 300}}"
-  last_fit: "${per:{cifar10: 3, else: 4}}"
-  given_share: "${per:{cifar10: 0.3, else: 0.2}}"
+  steps: "${per:{digits: 100, svhn: 2000, cifar10: 800, else: 300}}"
+  last_fit: "${per:{cifar10: 1, else: 4}}"
+  given_share: "${per:{cifar10: 0.35, else: 0.2}}"
   softmax_weight: 1
   optimizer: muon
-  learning_rate: 1e-2
-  schedule: cosine
+  learning_rate: "${per:{cifar10: 2e-2, else: 1e-2}}"
+  schedule: "${per:{cifar10: falling, else: cosine}}"
+  average: "${per:{cifar10: 0.99, else: 0}}"
   weight_decay: "${per:{cifar10: 0.1, else: 0.05}}"
   recalibrate: "${per:{cifar10: true, else: false}}"
   standardize: true
-  mirror: ${augmentation.flip}
+  mirror: "${per:{cifar10: false, else: ${augmentation.flip}}}"
 
 pseudo_labels:
   max_references: 5000
@@ -29,6 +30,6 @@ pseudo_labels:
   features: hidden
   components: "${per:{spread: null, else: 48}}"
   patch_weight: "${per:{mnist|fashion_mnist: 1, else: 0}}"
-  class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"
+  class_prior: "${per:{fashion_mnist: equal, else: null}}"
 
 defaults_for: {recipe: strong}

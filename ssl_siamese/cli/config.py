@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Any, cast
 
 from hydra.core.utils import setup_globals
@@ -12,15 +14,12 @@ from omegaconf import DictConfig, OmegaConf
 from platformdirs import user_cache_dir
 
 from ssl_siamese.config import config_dir
-from ssl_siamese.config.compose import compose, resolved
-from ssl_siamese.config.identity import flatten
+from ssl_siamese.config.compose import METHOD_GROUPS, compose, resolved
+from ssl_siamese.config.identity import completed, flatten, identifying, is_under
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.sweeps.naming import job_name, override_key
 from ssl_siamese.sweeps.workers import parallel_jobs
-
-# The value that version 1 took where none was typed, and today's.
-FORMER_DEFAULTS = {"labeler": ("llgc", "spread"), "tiles": (False, True)}
 
 # On import, because a launcher's workers import this module but do not run the command line.
 setup_globals()  # Hydra's own resolvers, such as `now`.
@@ -61,36 +60,46 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
     """Return the settings and the job. A run that has begun keeps defaults that changed since."""
     settings = resolved(config)
     job = describe_job(settings, hydra_config)
-    # A labeler of the user's own gets the arguments that it always got.
-    own = not str(job.settings["labeler._target_"]).endswith("Spread")
-    former = {"labeler"} if own else set()
-    if folder.job.exists() and folder.has_progress:
-        stored = folder.read_job()
-        began = stored.settings | stored.choices
-        former |= {key for key, (old, _) in FORMER_DEFAULTS.items() if began.get(key) == old}
-        former -= set(stored.typed)
-    now = job.settings | job.choices
-    kept = [
-        f"{key}={old}"
-        for key, (old, new) in FORMER_DEFAULTS.items()
-        if key in former and now[key] == new and key not in job.typed
-    ]
-    if not kept:
-        return settings, job
-    typed = hydra_config.overrides
-    search = [text for text in typed.hydra if override_key(text) == "hydra.searchpath"]
-    config = compose_config([*OmegaConf.to_container(typed.task), *search, *kept])  # type: ignore[misc]
-    return resolved(config), replace(describe_job(resolved(config), config.hydra), typed=job.typed)
+    stored = folder.read_job() if folder.job.exists() and folder.has_progress else None
+    if _keeps_llgc(job, stored):
+        typed = hydra_config.overrides
+        search = [text for text in typed.hydra if override_key(text) == "hydra.searchpath"]
+        config = compose_config([*OmegaConf.to_container(typed.task), *search, "labeler=llgc"])  # type: ignore[misc]
+        settings = resolved(config)
+        job = replace(describe_job(settings, config.hydra), typed=job.typed)
+    if stored and all(stored.choices.get(group) == job.choices[group] for group in METHOD_GROUPS):
+        for key, value in _former_defaults(job, stored).items():
+            *sections, name = key.split(".")
+            reduce(getitem, sections, settings)[name] = job.settings[key] = value
+    return settings, job
+
+
+def _keeps_llgc(job: Job, stored: Job | None) -> bool:
+    """It was the default before ``spread``. A labeler of the user's own still gets its keys."""
+    if job.choices["labeler"] != "spread" or "labeler" in job.typed:
+        return False
+    if stored:
+        return stored.choices["labeler"] == "llgc" and "labeler" not in stored.typed
+    return not str(job.settings["labeler._target_"]).endswith("Spread")
+
+
+def _former_defaults(job: Job, stored: Job) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in identifying(stored.settings).items()
+        if job.settings.get(key, value) != value
+        and key not in (*job.chosen, *stored.chosen)
+        and not is_under(key, "dataset", "min_confidence")
+    }
 
 
 def describe_job(settings: dict[str, Any], hydra_config: Any) -> Job:
-    choices = hydra_config.runtime.choices
-    return Job(
-        typed=[override_key(text) for text in OmegaConf.to_container(hydra_config.overrides.task)],  # type: ignore[arg-type,union-attr]
-        choices={
-            group: choices[group]
-            for group in choices
-            if not group.startswith("hydra/") and group not in ("launcher", "tuned")
-        },
-        settings=flatten(settings),
-    )
+    typed = [override_key(text) for text in OmegaConf.to_container(hydra_config.overrides.task)]  # type: ignore[arg-type,union-attr]
+    choices = {
+        group: option
+        for group, option in hydra_config.runtime.choices.items()
+        if not group.startswith("hydra/") and group not in ("launcher", "tuned")
+    }
+    flat, defaults = flatten(settings), completed({}, choices)
+    changed = [key for key, value in flat.items() if value != defaults.get(key)]
+    return Job(typed, choices, flat, chosen=list(dict.fromkeys(typed + changed)))

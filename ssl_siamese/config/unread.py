@@ -8,7 +8,17 @@ from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.config.identity import flatten, is_under
 from ssl_siamese.errors import InputError
 
-FOR_IMAGES = ("rotate", "zoom", "shear", "shift", "flip", "contrast", "cutout", "fill")
+FOR_IMAGES = (
+    "rotate",
+    "zoom",
+    "shear",
+    "shift",
+    "flip",
+    "contrast",
+    "cutout",
+    "fill",
+    "operations",
+)
 BETWEEN_FITS = [
     "labeler",
     "selector",
@@ -20,6 +30,7 @@ NOT_FOR_FIXMATCH = [
     "classify_by",
     *(f"training.{key}" for key in ("margin", "softmax_weight", "unit_length", "pool_share")),
     *(f"augmentation.{key}" for key in ("rotate", "zoom", "shear", "contrast", "cutout")),
+    "augmentation.operations",
 ]
 
 

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
-from ssl_siamese.errors import require_choice, require_number
+from ssl_siamese.data.rand_augment import random_operations
+from ssl_siamese.errors import require_choice, require_integer, require_number
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Augmentation:
         fill: What a moved image leaves behind: ``zeros`` or its ``reflection``.
         noise: For feature vectors, and all that applies to them: the deviation of added noise,
             as a part of the features' own.
+        operations: So many of RandAugment's, after the move. No move then blends pixels.
     """
 
     rotate: float = 0
@@ -36,12 +38,14 @@ class Augmentation:
     cutout: float = 0
     fill: str = "reflection"
     noise: float = 0
+    operations: int = 0
 
     def __post_init__(self) -> None:
         require_number("augmentation.rotate", self.rotate, at_least=0, at_most=180)
         for name in ("zoom", "shear", "shift", "contrast", "cutout"):
             require_number(f"augmentation.{name}", getattr(self, name), at_least=0, below=1)
         require_number("augmentation.noise", self.noise, at_least=0)
+        require_integer("augmentation.operations", self.operations, at_least=0)
         require_choice("augmentation.flip", self.flip, True, False)
         require_choice("augmentation.fill", self.fill, "zeros", "reflection")
 
@@ -54,7 +58,7 @@ class Augmentation:
         """Take ``[B, channels, height, width]`` in 0..255, and return floats in that range."""
         if images.ndim == 2:
             return images + self.noise * images.std(dim=0) * torch.randn_like(images)
-        images = self._move(images.float())
+        images = random_operations(self._move(images.float()), self.operations)
         if self.contrast:
             brightness, contrast = 1 + self.contrast * _draw(2, images)[..., None, None, None]
             mean = images.mean(dim=(1, 2, 3), keepdim=True)
@@ -74,7 +78,8 @@ class Augmentation:
         bottom = [sin * zoom_x, (shear * sin + cos) * zoom_y, 2 * self.shift * shift_y]
         transforms = torch.stack(top + bottom, dim=1).view(-1, 2, 3)
         grid = affine_grid(transforms, list(images.shape), align_corners=False)
-        return grid_sample(images, grid, padding_mode=self.fill, align_corners=False)
+        mode = "nearest" if self.operations else "bilinear"
+        return grid_sample(images, grid, mode, self.fill, align_corners=False)
 
     def _cut_out(self, images: Tensor) -> Tensor:
         rows, columns = (

@@ -28,6 +28,10 @@ def shift_and_flip(images: Tensor, shift: float, flip: bool, fill: str) -> Tenso
 
 def rand_augment(images: Tensor, operations: int) -> Tensor:
     """Give each image so many random operations, and then blank a square of a random size."""
+    return _cut_out(random_operations(images, operations))
+
+
+def random_operations(images: Tensor, operations: int) -> Tensor:
     for _ in range(operations):
         # The shuffled batch is dealt out among the operations, so no shape depends on chance.
         order = torch.randperm(len(images), device=images.device)
@@ -36,7 +40,7 @@ def rand_augment(images: Tensor, operations: int) -> Tensor:
         dealt = zip(torch.randperm(len(OPERATIONS)).tolist(), *hands, strict=True)
         changed = [OPERATIONS[at](hand, strength) for at, hand, strength in dealt if len(hand)]
         images = torch.cat(changed)[order.argsort()]
-    return _cut_out(images)
+    return images
 
 
 def _cut_out(images: Tensor) -> Tensor:

@@ -14,9 +14,11 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.storage import damaged, read_json, write_json
 
 # Of job.json. The other JSON files have only gained keys, and stay at 1.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Version 1 recorded these as if it had used them.
 UNREAD_IN_VERSION_1 = ("trainer", "logger", "callbacks", "loss", "optimizer")
+# A job that lacks one of these ran without it, whatever today's default.
+OFF_IF_ABSENT = {"training.average": 0, "augmentation.operations": 0, "model.whiten": False}
 # Holds the earlier rounds, which differ in their data and in these keys.
 EARLIER, ROUND_KEYS = "earlier", ("dataset.labels", "dataset.layout", "dataset.pool")
 REPORT_FILES = ("report.html", "summary.csv")
@@ -41,6 +43,7 @@ class Job:
         data: The corpus's fingerprint, once it has been read.
         failure: Why the last attempt failed, if it did.
         waited: The seconds that its attempts have taken, start-up, features and folds included.
+        chosen: The keys that the user has set, by typing them or in a config file.
     """
 
     typed: list[str]
@@ -49,6 +52,7 @@ class Job:
     data: str | None = None
     failure: str | None = None
     waited: float | None = None
+    chosen: list[str] = field(default_factory=list)
     format_version: int = field(default=FORMAT_VERSION)
 
     @cached_property
@@ -56,13 +60,6 @@ class Job:
         """What two jobs share if they are the same run. An unset key is left out."""
         settings = identifying(completed(self.settings, self.choices))
         return {key: value for key, value in settings.items() if value is not None}
-
-    @property
-    def chosen(self) -> list[str]:
-        """The keys that the user has set, on the command line or in a config file."""
-        defaults = completed({}, self.choices)
-        changed = [key for key, value in self.settings.items() if value != defaults.get(key)]
-        return list(dict.fromkeys(self.typed + changed))
 
     def value(self, key: str) -> Any:
         if f"{key}._target_" in self.typed:  # The group's option no longer names what ran.
@@ -119,6 +116,9 @@ class RunFolder:
             job.settings = {key: job.settings[key] for key in job.settings if key not in ignored}
             if job.settings.get("backbone") and not job.settings.get("fine_tune"):
                 job.settings["tiles"] = False
+        if job.format_version < 3:
+            job.chosen, keys = job.typed, completed({}, job.choices)
+            job.settings = {k: v for k, v in OFF_IF_ABSENT.items() if k in keys} | job.settings
         return job
 
     def write_job(self, job: Job) -> None:

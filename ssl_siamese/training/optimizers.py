@@ -44,11 +44,14 @@ def _nesterov(weights: list[nn.Parameter], settings: Training) -> Optimizer:
     return SGD(groups, settings.learning_rate, momentum=0.9, nesterov=True)
 
 
-def learning_rate(first_peak: float, settings: Training, fit: Fit, step: int) -> float:
+def learning_rate(first_peak: float, settings: Training, fit: Fit, step: int, fits: int) -> float:
+    """Return the rate at a ``step`` of one of the run's ``fits``."""
     peak = (fit.number and settings.later_learning_rate) or first_peak
     if settings.schedule == "constant":
         return peak
     if settings.schedule == "fixmatch":
         return peak * math.cos(7 / 16 * math.pi * step / fit.steps)
     warm_up = min(1, (step + 1) / (WARM_UP_SHARE * fit.steps))
+    if settings.schedule == "falling":
+        return peak * warm_up * max(0, 1 - (fit.number + step / fit.steps) / fits)
     return peak * warm_up * (1 + math.cos(math.pi * step / fit.steps)) / 2

@@ -8,6 +8,8 @@ from dataclasses import dataclass, fields
 
 from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 
+SCHEDULES = ("constant", "cosine", "falling", "fixmatch")
+
 
 @dataclass(frozen=True)
 class Training:
@@ -57,7 +59,7 @@ class Training:
         if self.later_learning_rate is not None:
             require_number("training.later_learning_rate", self.later_learning_rate, above=0)
         require_choice("training.optimizer", self.optimizer, "adam", "muon", "sgd")
-        require_choice("training.schedule", self.schedule, "constant", "cosine", "fixmatch")
+        require_choice("training.schedule", self.schedule, *SCHEDULES)
         require_choice("training.precision", self.precision, "auto", "float32", "bfloat16")
         require_choice("training.method", self.method, "triplet", "fixmatch")
         require_number("training.average", self.average, at_least=0, below=1)

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.torch import load_file
 
+from ssl_siamese import load_model
 from ssl_siamese.data import Digits
 from ssl_siamese.spreadsheets import unescape
 
@@ -80,6 +82,17 @@ def test_predict_needs_the_model_file_alone(train, cli, photos, recipe):
     assert are_right(rows("out.csv")) and len(np.load("e.npz")["embeddings"]) == 3
     copies = sorted(path.as_posix() for path in Path("sorted").rglob("*.png"))
     assert copies == ["sorted/%3Cb%3Ex%3C/g.png", "sorted/=1+1/r (2).png", "sorted/=1+1/r.png"]
+
+
+def test_fine_tuning_trains_the_backbone_on_its_pseudo_labels(train):
+    assert train("recipe=fine_tune", "training.learning_rate=1e-3")[0] == 0
+    found = rows("run/labels.csv")
+    assert are_right(found) and sum(row["source"] == "pseudo" for row in found) == 45
+    pretrained = load_file("my backbone/model.safetensors")
+    tuned = load_model("run/model.pt").embedder.state_dict()
+    (name,) = (key for key in pretrained if key.endswith("embedder.convolution.weight"))
+    (after,) = (weight for key, weight in tuned.items() if key.endswith(name))
+    assert 0 < (after - pretrained[name]).abs().max() < 0.05
 
 
 @pytest.mark.parametrize(

@@ -141,6 +141,34 @@ def test_a_folder_is_kept_for_its_own_run(cli, quick):
     assert files == {path: path.read_bytes() for path in files}
 
 
+def test_a_run_keeps_the_defaults_that_it_began_with(cli, quick):
+    train = Digits(n_train=200).load(0).train
+    np.savez("data.npz", x_train=train.inputs.numpy(), y_train=train.labels.numpy())
+    data = ["dataset=cifar10", "dataset.path=data.npz", "dataset.n_labeled=20", "model.width=4"]
+    command = ["train", *quick, *data, "recipe=strong", "hydra.run.dir=run"]
+    former = ["selector.first=55", "augmentation.operations=0", "model.whiten=false"]
+    assert cli(*command, *former)[0] == 0
+    assert "selector.first was 55" in cli(*command)[2]
+
+    # As version 2 wrote it: nothing of that was typed, and two of the keys did not exist.
+    job, labels = json.loads(Path("run/job.json").read_text()), Path("run/labels.csv").read_text()
+    job |= {"typed": job["typed"][: -len(former)], "format_version": 2}
+    del job["chosen"], job["settings"]["augmentation.operations"], job["settings"]["model.whiten"]
+    Path("run/job.json").write_text(json.dumps(job))
+    for _ in range(2):
+        Path("run/result.json").unlink()
+        assert cli(*command)[0] == 0 and Path("run/labels.csv").read_text() == labels
+    assert "selector.first was 55" in cli(*command, "selector.first=75")[2]
+
+
+def test_a_line_that_leaves_a_config_file_is_a_change(cli, quick):
+    Path("mine/experiment").mkdir(parents=True)
+    command = ["train", *quick, "--config-dir", "mine", "experiment=a", "hydra.run.dir=run"]
+    for line, status in [("budget: 0.5", 0), ("seed: 0", 1)]:
+        Path("mine/experiment/a.yaml").write_text(f"# @package _global_\n{line}")
+        assert cli(*command)[0] == status
+
+
 def test_data_that_changed_under_a_folder_is_refused(cli, quick):
     train = Digits(n_train=100).load(0).train
     for shift, status in [(0, 0), (1, 1)]:

@@ -41,9 +41,11 @@ def test_a_flip_mirrors_about_half_of_the_images_exactly():
     assert (kept ^ mirrored).all() and 70 < kept.sum() < 130
 
 
-@pytest.mark.parametrize("change", ["rotate", "zoom", "shear", "shift", "contrast", "cutout"])
+@pytest.mark.parametrize(
+    "change", ["rotate", "zoom", "shear", "shift", "contrast", "cutout", "operations"]
+)
 def test_each_change_differs_by_image_and_stays_in_range(change):
     images = torch.randint(256, (1, 1, 12, 12), dtype=torch.uint8).repeat(20, 1, 1, 1)
-    changed = Augmentation(**{change: 20 if change == "rotate" else 0.3})(images)
+    changed = Augmentation(**{change: {"rotate": 20, "operations": 2}.get(change, 0.3)})(images)
     assert len(changed.unique(dim=0)) > 10
     assert changed.min() >= 0 and changed.max() <= 255.001

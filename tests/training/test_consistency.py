@@ -46,7 +46,7 @@ def test_fixmatch_has_its_published_batches_optimizer_and_schedule(corpus):
     _, data, _ = Pipeline(corpus, recipe, 0, CPU).assemble()
     data.draw_for(recipe.training)
     assert [len(part) for part in next(iter(data.train_dataloader()))] == [64, 64, 448, 448]
-    last = learning_rate(0.03, recipe.training, Fit(0, 100, 0), 100)
+    last = learning_rate(0.03, recipe.training, Fit(0, 100, 0), 100, 1)
     assert last == pytest.approx(0.03 * math.cos(7 * math.pi / 16))
 
 
@@ -61,6 +61,19 @@ def test_fixmatch_learns_and_its_model_gives_the_softmax(cli):
     )
     error = 100 * (probabilities.argmax(dim=1) != test.labels).float().mean()
     assert error == pytest.approx(result["test_error"])
+
+
+@pytest.mark.parametrize(("labeled", "rates"), [(30, [5 / 6, 3 / 6, 1 / 6]), ("all", [1 / 2])])
+def test_a_falling_rate_spans_the_fits_that_the_run_has(recipe, labeled, rates):
+    class Halfway(Callback):
+        def on_train_batch_start(self, trainer, module, batch, batch_idx):
+            if 2 * batch_idx == module.data.fit.steps:
+                seen.append(trainer.optimizers[0].param_groups[0]["lr"] / 1e-3)
+
+    seen, corpus = [], Digits(n_labeled=labeled, n_train=200, n_test=0).load(seed=100)
+    falling = recipe(training=Training(4, batch_size=20, schedule="falling"))
+    Pipeline(corpus, falling, 0, CPU, TrainerOptions(callbacks=[Halfway()])).train()
+    assert seen == pytest.approx(rates)
 
 
 def test_the_average_forgets_at_its_rate():
