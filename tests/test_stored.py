@@ -48,10 +48,10 @@ def test_a_finished_run_is_skipped_and_reported(overrides, cli):
 def test_a_run_that_stopped_inside_a_fit_continues(overrides, cli):
     status, output, _ = cli("train", *overrides, "hydra.run.dir=stopped")
     assert status == 0 and "Continuing from" in output
-    first, last = result("stopped")["history"]
-    unbroken = result("finished")["history"]
+    *earlier, last = result("stopped")["history"]
+    *stored, unbroken = result("finished")["history"]
     # Another processor rounds differently.
-    assert first == unbroken[0] and last["loss"] == pytest.approx(unbroken[1]["loss"], rel=0.1)
+    assert earlier == stored and last["loss"] == pytest.approx(unbroken["loss"], rel=0.1)
 
 
 def test_a_loss_that_version_1_recorded_and_ignored_is_a_change(overrides, cli):

@@ -1,15 +1,14 @@
 """Tables from results/accuracy.csv."""
 
-from collections.abc import Container
 from statistics import mean
 
 from benchmarks.accuracy import TABLE
 from benchmarks.pages.cells import Table, spread
-from benchmarks.rows import ABLATIONS, FULL_READINGS, HARDER, MNIST_ABLATIONS, READINGS, ROWS
+from benchmarks.rows import ABLATIONS, HARDER, ROWS
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
 
-PUBLISHED_SEEDS, DEVELOPMENT_SEEDS = range(3), range(100, 1000)
+LABELERS = {"knn": "1-NN", "llgc": "LLGC"}
 DATASETS = {
     "mnist": "MNIST",
     "fashion_mnist": "Fashion-MNIST",
@@ -22,7 +21,7 @@ BEST_PUBLISHED = {
     "cifar10": "3.81 (CRMatch)",
     "svhn": "1.91 (CRMatch)",
 }
-EQUAL_CLASSES = ("fashion_mnist", "cifar10")
+EQUAL_CLASSES = ("fashion_mnist",)
 PROCESSORS = {
     "AMD EPYC family 25": "Zen 4",
     "AMD EPYC family 26": "Zen 5",
@@ -32,14 +31,19 @@ PROCESSORS = {
 COST = ["Seeds", "Steps", "CPU minutes"]
 
 
-def runs(row: str, seeds: Container[int] = PUBLISHED_SEEDS) -> list[dict[str, str]]:
-    return [run for run in read_rows(TABLE) if run["row"] == row and int(run["seed"]) in seeds]
+def runs(row: str) -> list[dict[str, str]]:
+    return [run for run in read_rows(TABLE) if run["row"] == row]
 
 
 def headline() -> Table:
-    yield ["Data, labels", "The paper's best", "`standard`, LLGC", "`strong`"]
+    yield [
+        "Data, labels",
+        "The paper's best",
+        *(f"`standard`, {title}" for title in LABELERS.values()),
+        "`strong`",
+    ]
     for dataset in ("mnist", "fashion_mnist", "cifar10"):
-        ours = [_error(f"{dataset}/llgc"), _strong_error(dataset)]
+        ours = [*(_error(f"{dataset}/{name}") for name in LABELERS), _strong_error(dataset)]
         yield [_setting(dataset), _papers_best(dataset), *ours]
 
 
@@ -47,31 +51,20 @@ def study() -> Table:
     yield ["Data, labels", "Row", "The paper", "Ours", *COST, "Overrides"]
     for dataset in DATASETS:
         paper = TABLES[dataset]
-        first_fit = _error(f"{dataset}/llgc", "supervised_only_error")
+        first_fit = _error(f"{dataset}/knn", "supervised_only_error")
         cells = [_quoted(paper.supervised), first_fit, "", "", "", "the first fit of any run"]
         yield [f"**{_setting(dataset)}**", "Supervised only", *cells]
-        for name, title in {"knn": "1-NN", "llgc": "LLGC", "all_labels": "All labels"}.items():
+        for name, title in (LABELERS | {"all_labels": "All labels"}).items():
             row = f"{dataset}/{name}"
             figures = [_quoted(getattr(paper, name)), _error(row), *_cost(row)]
             yield ["", title, *figures, f"`{ROWS[row]}`"]
 
 
-def readings() -> Table:
-    yield ["Reading", "Supervised only", "Last fit", "Overrides"]
-    for name, (title, overrides) in READINGS.items():
-        errors = [
-            _error(f"readings/{name}", column, DEVELOPMENT_SEEDS)
-            for column in ("supervised_only_error", "test_error")
-        ]
-        yield [title, *errors, overrides and f"`{overrides}`"]
-
-
-def best_reading() -> Table:
-    yield ["Reading", "Supervised only", "LLGC", *COST, "Overrides"]
-    for name, (title, overrides) in FULL_READINGS.items():
-        row = f"fashion_mnist/{name}"
-        errors = [_error(row, "supervised_only_error"), _error(row)]
-        yield [title, *errors, *_cost(row), f"`{overrides}`"]
+def stand_in() -> Table:
+    yield ["Labeler", "Supervised only", "Last fit", *COST]
+    for name, title in LABELERS.items():
+        row = f"stand_in/{name}"
+        yield [title, _error(row, "supervised_only_error"), _error(row), *_cost(row)]
 
 
 def strong() -> Table:
@@ -90,11 +83,12 @@ def strong() -> Table:
         yield [_setting(dataset), *quoted, *ours, *_cost(row)]
 
 
-def ten_seeds() -> Table:
-    found = runs("mnist/strong", range(10))
-    yield ["Seed", *(run["seed"] for run in found)]
-    yield ["Supervised only", *(f"{float(run['supervised_only_error']):.2f}" for run in found)]
-    yield ["`strong`", *(f"{float(run['test_error']):.2f}" for run in found)]
+def fixmatch() -> Table:
+    yield ["CIFAR-10, 4,000", "Error", *COST, "Images trained on", "TFLOP"]
+    for name in ("strong", "fixmatch"):
+        row = f"cifar10/{name}"
+        counts = [f"{mean(_values(row, column) or [0]):,.0f}" for column in ("images", "tflop")]
+        yield [f"`{name}`", _error(row), *_cost(row), *counts]
 
 
 def harder() -> Table:
@@ -115,21 +109,12 @@ def ablation() -> Table:
         yield [title, _error(row), change, _cost(row)[0], f"`{overrides}`"]
 
 
-def mnist_ablation() -> Table:
-    seeds = range(100, 105)
-    rows = {"Nothing": "mnist/strong"}
-    rows |= {title: f"mnist_ablation/{name}" for name, (title, _) in MNIST_ABLATIONS.items()}
-    yield ["Without", "Error", *(f"Seed {seed}" for seed in seeds)]
-    for title, row in rows.items():
-        yield [title, _error(row, seeds=seeds), *(_error(row, seeds=[seed]) for seed in seeds)]
+def _values(row: str, column: str) -> list[float]:
+    return [float(run[column]) for run in runs(row)]
 
 
-def _values(row: str, column: str, seeds: Container[int] = PUBLISHED_SEEDS) -> list[float]:
-    return [float(run[column]) for run in runs(row, seeds)]
-
-
-def _error(row: str, column: str = "test_error", seeds: Container[int] = PUBLISHED_SEEDS) -> str:
-    return spread(_values(row, column, seeds))
+def _error(row: str, column: str = "test_error") -> str:
+    return spread(_values(row, column))
 
 
 def _strong_error(dataset: str) -> str:

@@ -7,22 +7,22 @@ defaults:
   - override /selector: growing
   - override /augmentation: auto
 
-meta_iterations: "${per:{cifar10: 11, else: 5}}"
+meta_iterations: "${per:{cifar10: 7, else: 5}}"
 classify_by: mean
 
 training:
-  steps: "${per:{digits: 100, svhn: 2000, cifar10: 800, else: 300}}"
+  steps: "${per:{digits: 100, svhn: 2000, cifar10: 1100, else: 300}}"
   last_fit: "${per:{cifar10: 1, else: 4}}"
   given_share: "${per:{cifar10: 0.35, else: 0.2}}"
-  softmax_weight: 1
+  softmax_weight: "${per:{cifar10: 4, else: 1}}"
   optimizer: muon
-  learning_rate: "${per:{cifar10: 2e-2, else: 1e-2}}"
+  learning_rate: 1e-2
   schedule: "${per:{cifar10: falling, else: cosine}}"
   average: "${per:{cifar10: 0.99, else: 0}}"
-  weight_decay: "${per:{cifar10: 0.1, else: 0.05}}"
+  weight_decay: "${per:{cifar10: 0.06, else: 0.05}}"
   recalibrate: "${per:{cifar10: true, else: false}}"
   standardize: true
-  mirror: "${per:{cifar10: false, else: ${augmentation.flip}}}"
+  mirror: ${augmentation.flip}
 
 pseudo_labels:
   max_references: 5000

@@ -158,7 +158,7 @@ def test_a_run_keeps_the_defaults_that_it_began_with(cli, quick):
     for _ in range(2):
         Path("run/result.json").unlink()
         assert cli(*command)[0] == 0 and Path("run/labels.csv").read_text() == labels
-    assert "selector.first was 55" in cli(*command, "selector.first=75")[2]
+    assert "selector.first was 55" in cli(*command, "selector.first=50")[2]
 
 
 def test_a_line_that_leaves_a_config_file_is_a_change(cli, quick):
