@@ -54,6 +54,7 @@ def test_a_run_that_stopped_inside_a_fit_continues(overrides, cli):
     assert earlier == stored and last["loss"] == pytest.approx(unbroken["loss"], rel=0.1)
 
 
+@pytest.mark.parametrize("overrides", [STORED / "version-1"], indirect=True, ids=["version-1"])
 def test_a_loss_that_version_1_recorded_and_ignored_is_a_change(overrides, cli):
     loss = "pytorch_metric_learning.losses.SupConLoss"
     job = json.loads(Path("finished/job.json").read_text())
