@@ -87,7 +87,7 @@ def fixmatch() -> Table:
     yield ["CIFAR-10, 4,000", "Error", *COST, "Images trained on", "TFLOP"]
     for name in ("strong", "fixmatch"):
         row = f"cifar10/{name}"
-        counts = [f"{mean(_values(row, column) or [0]):,.0f}" for column in ("images", "tflop")]
+        counts = [f"{mean(_values(row, column)):,.0f}" for column in ("images", "tflop")]
         yield [f"`{name}`", _error(row), *_cost(row), *counts]
 
 
