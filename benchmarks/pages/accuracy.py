@@ -8,6 +8,7 @@ from benchmarks.rows import ABLATIONS, HARDER, ROWS
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
 
+PUBLISHED_SEEDS = range(100)  # The others are for development.
 LABELERS = {"knn": "1-NN", "llgc": "LLGC"}
 DATASETS = {
     "mnist": "MNIST",
@@ -32,7 +33,9 @@ COST = ["Seeds", "Steps", "CPU minutes"]
 
 
 def runs(row: str) -> list[dict[str, str]]:
-    return [run for run in read_rows(TABLE) if run["row"] == row]
+    return [
+        run for run in read_rows(TABLE) if run["row"] == row and int(run["seed"]) in PUBLISHED_SEEDS
+    ]
 
 
 def headline() -> Table:

@@ -8,17 +8,8 @@ from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.config.identity import flatten, is_under
 from ssl_siamese.errors import InputError
 
-FOR_IMAGES = (
-    "rotate",
-    "zoom",
-    "shear",
-    "shift",
-    "flip",
-    "contrast",
-    "cutout",
-    "fill",
-    "operations",
-)
+BEYOND_THE_WEAK_VIEW = ("rotate", "zoom", "shear", "contrast", "cutout", "operations")
+FOR_IMAGES = ("shift", "flip", "fill", *BEYOND_THE_WEAK_VIEW)
 BETWEEN_FITS = [
     "labeler",
     "selector",
@@ -29,8 +20,7 @@ BETWEEN_FITS = [
 NOT_FOR_FIXMATCH = [
     "classify_by",
     *(f"training.{key}" for key in ("margin", "softmax_weight", "unit_length", "pool_share")),
-    *(f"augmentation.{key}" for key in ("rotate", "zoom", "shear", "contrast", "cutout")),
-    "augmentation.operations",
+    *(f"augmentation.{key}" for key in BEYOND_THE_WEAK_VIEW),
 ]
 
 

@@ -120,6 +120,7 @@ class TripletModule(LightningModule):
         return optimizer
 
     def on_train_start(self) -> None:
+        self.fits = 1 if self.data.split.given.all() else self.trainer.max_epochs or 1
         self._set_rate(self.data.fit, self.data.fit.first_step)
 
     def on_train_epoch_start(self) -> None:
@@ -189,10 +190,9 @@ class TripletModule(LightningModule):
     def _set_rate(self, fit: Fit, step: int) -> None:
         """Set it ahead of the step, where callbacks look for it. One may bring its own schedule."""
         if not self.trainer.lr_scheduler_configs:
-            fits = 1 if self.data.split.given.all() else self.trainer.max_epochs or 1
             groups = self.trainer.optimizers[0].param_groups
             for group, peak in zip(groups, self.peak_rates, strict=False):
-                group["lr"] = learning_rate(peak, self.settings, fit, step, fits)
+                group["lr"] = learning_rate(peak, self.settings, fit, step, self.fits)
 
     def _read_statistics(self, fit: Fit) -> None:
         means = torch.stack(self.unread).mean(dim=0).tolist()
