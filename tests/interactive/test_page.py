@@ -109,10 +109,11 @@ def test_fifty_classes_stay_text_and_fit_a_narrow_window(page, served, serve, ph
     narrow.close()
 
 
-def test_a_long_grid_holds_only_the_rows_in_view(page, served):
+def test_a_long_grid_holds_only_the_rows_in_view(page, served, monkeypatch):
     with_three_classes(page, served)
     cards = [[n % 36, "red", 0.5, "", ""] for n in range(50_000)]
-    page.route("**/grid?*", lambda route: route.fulfill(json=[cards]))
+    # Not page.route, which a request can slip past on a page that has already loaded.
+    monkeypatch.setattr(served.server.views, "grid", lambda view, name: [cards])
     press(page, "]")
     expect(page.locator("#selected")).to_have_text("50,000 images")
     press(page, "End")
