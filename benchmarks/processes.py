@@ -20,11 +20,12 @@ class Cost(NamedTuple):
 
 
 def processor_name() -> str:
-    """Return the model and, since a cloud's machines often hide it, its family number."""
+    """Return the model and, since a cloud's machines often hide it, what tells its generation."""
     if sys.platform != "linux":
         return platform.processor()
     fields = dict(re.findall(r"(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text()))
-    return f"{fields.get('model name', platform.machine())} family {fields.get('cpu family')}"
+    name = f"{fields.get('model name', platform.machine())} family {fields.get('cpu family')}"
+    return name + " bf16" * ("avx512_bf16" in fields.get("flags", ""))
 
 
 def run_python(*arguments: str | Path) -> Cost:

@@ -3,7 +3,7 @@
 from statistics import mean
 
 from benchmarks.accuracy import TABLE
-from benchmarks.pages.cells import Table, spread
+from benchmarks.pages.cells import Table, generation, spread
 from benchmarks.rows import ABLATIONS, HARDER, ROWS
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
@@ -23,12 +23,6 @@ BEST_PUBLISHED = {
     "svhn": "1.91 (CRMatch)",
 }
 EQUAL_CLASSES = ("fashion_mnist",)
-PROCESSORS = {
-    "AMD EPYC family 25": "Zen 4",
-    "AMD EPYC family 26": "Zen 5",
-    "Intel(R) Xeon(R) Processor @ 2.60GHz family 6": "Ice Lake",
-    "Intel(R) Xeon(R) Processor @ 2.00GHz family 6": "Skylake",
-}
 COST = ["Seeds", "Steps", "CPU minutes"]
 
 
@@ -129,7 +123,7 @@ def _cost(row: str) -> list[str]:
         return [""] * len(COST)
     processor = found[0]["processor"]
     minutes = mean(int(run["cpu_seconds"]) for run in found if run["processor"] == processor) / 60
-    time = f"{minutes:.1f} ({PROCESSORS.get(processor, processor)})"
+    time = f"{minutes:.1f} ({generation(processor)})"
     return [str(len(found)), f"{int(found[0]['steps']):,}", time]
 
 

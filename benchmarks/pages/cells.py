@@ -6,6 +6,16 @@ from statistics import mean, stdev
 # The heading, and then the rows.
 Table = Iterator[list[str]]
 NOT_RUN = "not run"
+GENERATIONS = {
+    "AMD EPYC family 25": "Zen 3",
+    "AMD EPYC family 25 bf16": "Zen 4",
+    "AMD EPYC family 26 bf16": "Zen 5",
+    "Intel(R) Xeon(R) Processor @ 2.60GHz family 6": "Ice Lake",
+}
+
+
+def generation(processor: str) -> str:
+    return GENERATIONS.get(processor, processor)
 
 
 def spread(values: Sequence[float], digits: int = 2) -> str:

@@ -88,6 +88,10 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
         ),
         "no image is squeezed": (flat["backbone"] or kind != "pictures", ["dataset.size"]),
         "the labeler sees the embedding": (not whitened, ["pseudo_labels.components"]),
+        "patch_weight is 0": (
+            not flat["pseudo_labels.patch_weight"],
+            ["pseudo_labels.patterns", "pseudo_labels.patch_power"],
+        ),
         "relabel guesses from the given labels": (
             flat["pseudo_labels.relabel"],
             ["pseudo_labels.references"],

@@ -11,7 +11,6 @@ from torch.nn.functional import normalize, unfold
 from ssl_siamese.labeling.pooling import grid_means
 
 SIDE = 5
-PATTERNS = 32
 GRID = 7
 # In squared gray levels. A patch much flatter than this is noise, and is not amplified.
 FLAT_VARIANCE = 10
@@ -21,25 +20,27 @@ CHANCE_MATCH = 1
 SAMPLED_IMAGES, SAMPLED_PATCHES, K_MEANS_STEPS = 500, 50_000, 10
 
 
-def patch_features(images: Tensor) -> Tensor:
+def patch_features(images: Tensor, count: int, power: float) -> Tensor:
     """Return ``[n, features]``: how much of each pattern is in each cell of a grid.
 
     Args:
         images: ``[n, channels, height, width]``, in 0..255.
+        count: How many patterns.
+        power: Each amount is raised to it. The lower it is, the more a faint pattern counts.
     """
-    patterns = _learn_patterns(images).to(images.device)
+    patterns = _learn_patterns(images, count).to(images.device)
     pixels_a_batch = 1 << 14 if images.device.type == "cpu" else 1 << 20
     batch_size = max(1, pixels_a_batch // images.shape[2:].numel())
-    features = torch.empty(len(images), PATTERNS * GRID**2, device=images.device)
+    features = torch.empty(len(images), count * GRID**2, device=images.device)
     for batch, described in zip(images.split(batch_size), features.split(batch_size), strict=True):
         matches = (_patches(batch) @ patterns).sub_(CHANCE_MATCH).relu_()
         maps = matches.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
         described.copy_(grid_means(maps, GRID).flatten(1))
-    return features.sqrt_()
+    return features.pow_(power)
 
 
-def _learn_patterns(images: Tensor) -> Tensor:
-    """Return ``[values in a patch, PATTERNS]``, with the whitening folded in."""
+def _learn_patterns(images: Tensor, count: int) -> Tensor:
+    """Return ``[values in a patch, count]``, with the whitening folded in."""
     chance = torch.Generator().manual_seed(0)
     sample = images[torch.randperm(len(images), generator=chance)[:SAMPLED_IMAGES]]
     patches = _patches(sample.cpu()).flatten(0, 1)
@@ -50,7 +51,7 @@ def _learn_patterns(images: Tensor) -> Tensor:
     variances, directions = torch.linalg.eigh(patches.T.cov())
     whitening = directions * (variances + WHITENING_FLOOR).rsqrt() @ directions.T
     patches = patches @ whitening
-    centres = normalize(patches[:PATTERNS], dim=1)
+    centres = normalize(patches[:count], dim=1)
     for _ in range(K_MEANS_STEPS):
         nearest = (patches @ centres.T).argmax(dim=1)
         centres = normalize(centres.index_add(0, nearest, patches), dim=1)

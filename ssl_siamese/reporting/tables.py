@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ssl_siamese.config.identity import is_under
 from ssl_siamese.reporting.paper import paper_error
+from ssl_siamese.reporting.runs import Run
 from ssl_siamese.reporting.summary import Group, Spread, Summary
 from ssl_siamese.spreadsheets import write_csv
 
@@ -54,16 +55,25 @@ def cells(summary: Summary) -> list[list[str]]:
 
 def notes(summary: Summary) -> list[str]:
     """Say which figures had help from outside the labels."""
-    jobs, found = [group.runs[0].job for group in summary.groups], []
-    for key, help_from in {
-        "backbone": "a backbone's pretrained weights",
-        "pseudo_labels.class_prior": "known class proportions",
+    found = []
+    for help_from, had_it in {
+        "a backbone's pretrained weights": _is_pretrained,
+        "known class proportions": _has_prior,
     }.items():
-        # A share for each class is stored as a key for each class.
-        used = [any(v for name, v in job.settings.items() if is_under(name, key)) for job in jobs]
-        if any(used):
+        if any(used := [had_it(group.runs[0]) for group in summary.groups]):
             found.append(f"{'These figures' if all(used) else 'Some rows'} use {help_from}.")
     return found
+
+
+def _is_pretrained(run: Run) -> bool:
+    """Ready-made features leave the backbone unread, which older results do not say."""
+    return bool(run.result.get("pretrained", run.job.settings.get("backbone")))
+
+
+def _has_prior(run: Run) -> bool:
+    """A share for each class is stored as a key for each class."""
+    settings = run.job.settings
+    return any(settings[key] for key in settings if is_under(key, "pseudo_labels.class_prior"))
 
 
 def as_markdown(summary: Summary, escape: bool = True) -> str:

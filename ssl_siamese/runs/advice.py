@@ -64,9 +64,8 @@ class Advice:
     def confused_pairs(self) -> list[tuple[int, int, Tensor]]:
         """Return two classes with the doubtful images that lie between them, the most first."""
         outcome = self.outcome
-        rows = (~outcome.split.given & ~outcome.strangers & (self.confidence < SURE)).nonzero()[
-            :, 0
-        ]
+        doubtful = ~outcome.split.given & ~outcome.strangers & (self.confidence < SURE)
+        rows = doubtful.nonzero()[:, 0]
         rows = rows[self.confidence[rows].argsort(stable=True)]
         others = outcome.probabilities[rows].scatter(1, self.labels[rows, None], -1).argmax(dim=1)
         pairs = torch.stack([self.labels[rows], others], dim=1).sort(dim=1).values

@@ -17,8 +17,14 @@ from ssl_siamese.storage import damaged, read_json, write_json
 FORMAT_VERSION = 3
 # Version 1 recorded these as if it had used them.
 UNREAD_IN_VERSION_1 = ("trainer", "logger", "callbacks", "loss", "optimizer")
-# A job that lacks one of these ran without it, whatever today's default.
-OFF_IF_ABSENT = {"training.average": 0, "augmentation.operations": 0, "model.whiten": False}
+# A job from before one of these keys ran with this value, whatever today's default.
+IF_ABSENT = {
+    "training.average": 0,
+    "augmentation.operations": 0,
+    "model.whiten": False,
+    "pseudo_labels.patterns": 32,
+    "pseudo_labels.patch_power": 0.5,
+}
 # Holds the earlier rounds, which differ in their data and in these keys.
 EARLIER, ROUND_KEYS = "earlier", ("dataset.labels", "dataset.layout", "dataset.pool")
 REPORT_FILES = ("report.html", "summary.csv")
@@ -117,8 +123,9 @@ class RunFolder:
             if job.settings.get("backbone") and not job.settings.get("fine_tune"):
                 job.settings["tiles"] = False
         if job.format_version < 3:
-            job.chosen, keys = job.typed, completed({}, job.choices)
-            job.settings = {k: v for k, v in OFF_IF_ABSENT.items() if k in keys} | job.settings
+            job.chosen = job.typed
+        keys = completed({}, job.choices)
+        job.settings = {k: v for k, v in IF_ABSENT.items() if k in keys} | job.settings
         return job
 
     def write_job(self, job: Job) -> None:

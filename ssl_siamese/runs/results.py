@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.spreadsheets import write_csv
 from ssl_siamese.storage import write_atomically, write_json
@@ -94,6 +95,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, n_images: 
         else first["test_error"],
         "validation_error": last["validation_error"],
         "cross_validation": outcome.estimate(),
+        "pretrained": isinstance(outcome.classifier.encoder, Backbone),
         "stop_reason": outcome.stop_reason,
         "classes": corpus.classes,
         "n_images": n_images,

@@ -75,10 +75,8 @@ def _slurm_meeting(environment: Mapping[str, str]) -> tuple[str, int]:
 
     address = first_slurm_node(environment["SLURM_STEP_NODELIST"])
     # Jobs and steps that share a node must not share a port.
-    port = (
-        15_000
-        + (16 * int(environment["SLURM_JOB_ID"]) + int(environment["SLURM_STEP_ID"])) % 16_000
-    )
+    job, step = int(environment["SLURM_JOB_ID"]), int(environment["SLURM_STEP_ID"])
+    port = 15_000 + (16 * job + step) % 16_000
     if environment["SLURM_STEP_NUM_NODES"] == "1":
         address = THIS_MACHINE
     return _meeting({"MASTER_ADDR": address, "MASTER_PORT": str(port), **environment})

@@ -15,12 +15,12 @@ from ssl_siamese.data import Augmentation
 from ssl_siamese.data.batches import plan_batches, shuffled_laps
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.in_memory import as_corpus
-from ssl_siamese.data.rand_augment import rand_augment, shift_and_flip
 from ssl_siamese.data.split import Split
 from ssl_siamese.errors import InputError, require_integer
 from ssl_siamese.hardware import has_room
 from ssl_siamese.training.settings import Training
 from ssl_siamese.training.team import Team
+from ssl_siamese.training.views import Views
 
 # Moving their rows to the device waits for it, and all of a long fit's would fill it.
 STEPS_AT_ONCE = 1000
@@ -54,7 +54,7 @@ class Batches:
     plan: Tensor
     n_labeled: int
     augmentation: Callable[[Tensor], Tensor] | None
-    views: Callable[[Tensor], tuple[Tensor, Tensor]]
+    views: Views
 
     def __len__(self) -> int:
         return len(self.plan)
@@ -148,26 +148,17 @@ class SplitDataModule(LightningDataModule):
         if method.pool_ratio and (fit.number or method.is_fixmatch):
             more = max(self.team.size, 2, round(method.pool_ratio * count))
             plan = np.hstack([plan, shuffled_laps(np.arange(len(labels)), fit.steps, more, rng)])
-        augmentation = self._weak if method.is_fixmatch else self.augmentation
+        views = Views(self.augmentation or Augmentation(), method)
+        augmentation = views.weak if method.is_fixmatch else self.augmentation
         remaining = torch.from_numpy(plan[fit.first_step :])
         labels = labels.to(self.device)
-        return Batches(self.inputs, labels, remaining, count, augmentation, self._views)
+        return Batches(self.inputs, labels, remaining, count, augmentation, views)
 
     def draw_for(self, method: Training) -> None:
         """Add to the batches what the module's ``method`` and ``pool_ratio`` ask for."""
         if self.kind == "features" and (method.pool_ratio or method.is_fixmatch):
             raise InputError("FixMatch and training.pool_ratio need images, not feature vectors")
         self.method = method
-
-    def _weak(self, images: Tensor, moves: bool = True) -> Tensor:
-        limits = self.augmentation or Augmentation()
-        return shift_and_flip(images, limits.shift * moves, limits.flip, limits.fill)
-
-    def _views(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        strong = rand_augment(self._weak(images), self.method.pool_operations)
-        views = self._weak(images, moves=self.method.is_fixmatch), strong
-        weak, strong = (view.contiguous(memory_format=torch.channels_last) for view in views)
-        return weak, strong
 
     def transfer_batch_to_device(
         self, batch: tuple[Tensor, Tensor], device: torch.device, dataloader_idx: int

@@ -36,5 +36,6 @@ class Points:
 
     @cached_property
     def patches(self) -> Tensor:
-        features = patch_features(self.data.inputs).to(self.data.device)
-        return half_whiten(features, self.settings.components)
+        settings = self.settings
+        features = patch_features(self.data.inputs, settings.patterns, settings.patch_power)
+        return half_whiten(features.to(self.data.device), settings.components)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, fields
 from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 
 SCHEDULES = ("constant", "cosine", "falling", "fixmatch")
+# Finding the patch features' components takes the cube of their number.
+MOST_PATTERNS = 128
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class PseudoLabels:
     features: str = "embedding"
     components: int | None = 48
     patch_weight: float = 0
+    patterns: int = 32
+    patch_power: float = 0.5
     class_prior: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
@@ -97,6 +101,9 @@ class PseudoLabels:
         require_choice("pseudo_labels.relabel", self.relabel, True, False)
         require_choice("pseudo_labels.features", self.features, "embedding", "hidden")
         require_number("pseudo_labels.patch_weight", self.patch_weight, at_least=0)
+        require_integer("pseudo_labels.patterns", self.patterns)
+        require_number("pseudo_labels.patterns", self.patterns, at_most=MOST_PATTERNS)
+        require_number("pseudo_labels.patch_power", self.patch_power, above=0, at_most=1)
         if isinstance(self.class_prior, Mapping):
             for name, share in self.class_prior.items():
                 require_number(f"pseudo_labels.class_prior of {name}", share, above=0)

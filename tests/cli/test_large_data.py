@@ -60,7 +60,8 @@ def test_the_model_labels_what_the_loop_does_not_take(truth, cli, little_memory)
     assert sources[888:] == ["given"] * 12 and 150 < sources.count("pseudo") <= 200
     classes = json.loads(Path("run/review.json").read_text())["classes"]
     assert sum(entry["guessed"] for entry in classes) > 850
-    assert "about the 212 that were drawn" in Path("run/report.html").read_text()
+    page = Path("run/report.html").read_text()
+    assert "about the 212 that were drawn" in page and "pretrained weights" not in page
 
 
 def test_copies_of_a_given_image_get_its_label_outside_the_sample_too(truth, cli):
