@@ -7,11 +7,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from platformdirs import user_cache_dir
-
 from benchmarks.processes import RESULTS, Cost, processor_name, run_python
 from benchmarks.speed.cases import CASES, Case
 from benchmarks.tables import keep_rows
+from ssl_siamese.config import default_data_dir
 from ssl_siamese.storage import read_json
 
 
@@ -58,7 +57,7 @@ def measure(name: str, case: Case, scratch: Path, data_dir: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"all, if none of {', '.join(CASES)} is named")
-    parser.add_argument("--data-dir", default=user_cache_dir("ssl-siamese", appauthor=False))
+    parser.add_argument("--data-dir", default=default_data_dir())
     options = parser.parse_args()
     if unknown := set(options.cases) - CASES.keys():
         parser.error(f"there is no case {unknown.pop()}")

@@ -3,13 +3,12 @@
 import argparse
 from pathlib import Path
 
-from platformdirs import user_cache_dir
-
 from benchmarks.processes import RESULTS
 from benchmarks.tables import keep_rows
 from benchmarks.transfer import parts
 from benchmarks.transfer.choosing import choosing
 from benchmarks.transfer.sets import FILES, Sets
+from ssl_siamese.config import default_data_dir
 
 PARTS = {name: getattr(parts, name) for name in ("cases", "strangers", "rounds", "priors")}
 PARTS |= {"precisions": parts.precisions, "choosing": choosing}
@@ -23,7 +22,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--out", type=Path, default=RESULTS, help="the folder for the tables")
-    parser.add_argument("--data-dir", default=user_cache_dir("ssl-siamese", appauthor=False))
+    parser.add_argument("--data-dir", default=default_data_dir())
     parser.add_argument("--cifar", help="a local .npz of CIFAR-10, in place of the download")
     options = parser.parse_args()
     sets = Sets(options.photos, Path(options.data_dir), options.cifar)

@@ -11,9 +11,8 @@ from typing import Any, cast
 from hydra.core.utils import setup_globals
 from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
-from platformdirs import user_cache_dir
 
-from ssl_siamese.config import config_dir
+from ssl_siamese.config import config_dir, default_data_dir
 from ssl_siamese.config.compose import METHOD_GROUPS, compose, resolved
 from ssl_siamese.config.identity import completed, flatten, identifying, is_under
 from ssl_siamese.errors import InputError
@@ -24,7 +23,7 @@ from ssl_siamese.sweeps.workers import parallel_jobs
 # On import, because a launcher's workers import this module but do not run the command line.
 setup_globals()  # Hydra's own resolvers, such as `now`.
 for name, resolver in {
-    "cache_dir": lambda: user_cache_dir("ssl-siamese", appauthor=False),
+    "cache_dir": default_data_dir,
     "device_count": lambda devices: 1 if devices == "auto" else devices,
     "job_name": job_name,
     "parallel_jobs": parallel_jobs,

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from platformdirs import user_cache_dir
 from torch import Tensor
 
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
+from ssl_siamese.config import default_data_dir
 from ssl_siamese.data.cache import Cache
 from ssl_siamese.data.cached_encoding import encode_through
 from ssl_siamese.data.class_folders import copy_into_class
@@ -117,10 +117,10 @@ def _inputs(
     classifier: Classifier, model: Path, files: list[Path]
 ) -> Iterator[Tensor | InputError]:
     """Go through the cache of the model's run, or the usual one, if it has such inputs."""
-    encoder, folders = classifier.picture_encoder(), [user_cache_dir("ssl-siamese", False)]
+    encoder, folders = classifier.picture_encoder(), [default_data_dir()]
     with suppress(InputError, OSError, KeyError):
         folders.insert(0, RunFolder(model.parent).read_job().settings["data_dir"])
-    for cache in (Cache(Path(folder).expanduser() / "cache") for folder in folders):
+    for cache in map(Cache.within, folders):
         if cache.has(encoder.former_key):
             return encode_through(cache, files, encoder)
     return encode(files, encoder)

@@ -79,7 +79,7 @@ def _pipeline(settings: dict[str, Any], team: Team, place: Place) -> tuple[Pipel
     recipe, source, options, device = build_plan(settings)
     device, options = device_at(place, device, settings["device"]), replace(options, team=team)
     pipeline = Pipeline(source.load(settings["seed"]), recipe, settings["seed"], device, options)
-    return pipeline, Cache(Path(settings["data_dir"]).expanduser() / "cache")
+    return pipeline, Cache.within(settings["data_dir"])
 
 
 def _lead(

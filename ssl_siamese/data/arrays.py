@@ -11,7 +11,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from ssl_siamese.data.corpus import Samples, class_names, encode_labels, means_no_label
+from ssl_siamese.data.classes import class_names, encode_labels, means_no_label
+from ssl_siamese.data.corpus import Samples
 from ssl_siamese.data.mapped import blocks, new_rows
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED

@@ -33,6 +33,10 @@ class Cache:
     known: dict[Picture, bytes] = field(default_factory=dict, init=False, compare=False)
     shelves: dict[str, Shelf] = field(default_factory=dict, init=False, compare=False)
 
+    @classmethod
+    def within(cls, data_dir: str | Path) -> "Cache":
+        return cls(Path(data_dir).expanduser() / "cache")
+
     def has(self, name: str) -> bool:
         """Whether it has a shelf whose name starts so, and may be written to."""
         return os.access(self.folder, os.W_OK) and any(self.folder.glob(f"{name}*"))

@@ -1,7 +1,6 @@
 """The images of one run, with the labels that it may and may not see."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -155,25 +154,3 @@ class Corpus:
         if self.train.picked:
             digest.update(ascii(sorted(self.train.picked.items())).encode())
         return digest.hexdigest()
-
-
-def means_no_label(text: str) -> bool:
-    return text.strip().casefold() in ("", "-1", "-1.0", "-1,0", "unlabeled", "unlabelled")
-
-
-def class_names(names: Iterable[str]) -> list[str]:
-    """Return the distinct names in the order that people expect: 2 before 10."""
-
-    def natural(name: str) -> tuple[list[object], str]:
-        parts = re.split(r"([0-9]+)", name.casefold())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-    return sorted(set(names) - {""}, key=natural)
-
-
-def encode_labels(names: Sequence[str], classes: Sequence[str], part: str = "test") -> Tensor:
-    """Return each name's index in ``classes``, and -1 for an empty name."""
-    index = {name: label for label, name in enumerate(classes)} | {"": UNLABELED}
-    if unknown := class_names(set(names) - index.keys()):
-        raise InputError(f"the {part} class {unknown[0]!r} has no labeled training image")
-    return torch.tensor([index[name] for name in names], dtype=torch.long)

@@ -1,6 +1,5 @@
 """A user's folder of images, labeled by class folders or by a CSV."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,8 @@ from pathlib import Path
 
 import torch
 
-from ssl_siamese.data.corpus import SIDE, Corpus, Samples, class_names, encode_labels
+from ssl_siamese.data.classes import class_names, encode_labels, require_one_spelling
+from ssl_siamese.data.corpus import SIDE, Corpus, Samples
 from ssl_siamese.data.image_files import Listing, list_files
 from ssl_siamese.data.label_table import LabelTable, read_label_table
 from ssl_siamese.data.layout import LAYOUTS, POOL, Layout, Place
@@ -103,18 +103,3 @@ class Folder(Source):
             yield f"{title}: {some([f'{top} ({n:,})' for top, n in counts.most_common()], 10)}."
         if "Unlabeled" not in kinds and self.n_labeled == "all":
             yield "Every image has a label. If a folder holds unlabeled ones, set dataset.pool."
-
-
-def spelling(label: str) -> str:
-    """Return what two spellings of one class have in common."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
-
-
-def require_one_spelling(labels: Iterable[str]) -> None:
-    spellings: dict[str, str] = {}
-    for label in class_names(labels):
-        if (other := spellings.setdefault(spelling(label), label)) != label:
-            raise InputError(
-                f"the classes {other!r} and {label!r} look like two spellings of one: "
-                "spell them alike, or rename one"
-            )

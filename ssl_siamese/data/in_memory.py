@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from ssl_siamese.data.arrays import as_inputs
-from ssl_siamese.data.corpus import Corpus, Samples, means_no_label
+from ssl_siamese.data.classes import means_no_label
+from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.pictures import as_rgb
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ssl_siamese.data.corpus import means_no_label
+from ssl_siamese.data.classes import means_no_label
 from ssl_siamese.data.file_names import FileNames
 from ssl_siamese.data.image_files import Listing, composed, has_image_suffix
 from ssl_siamese.errors import InputError

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from ssl_siamese.data.corpus import class_names
+from ssl_siamese.data.classes import class_names
 from ssl_siamese.data.image_files import composed
 from ssl_siamese.errors import InputError, some
 

@@ -8,7 +8,8 @@ import torch
 from torch.utils.data import Dataset
 
 from ssl_siamese.data.arrays import as_inputs, read_arrays
-from ssl_siamese.data.corpus import SIDE, Samples, class_names, encode_labels
+from ssl_siamese.data.classes import class_names, encode_labels
+from ssl_siamese.data.corpus import SIDE, Samples
 from ssl_siamese.data.downloads import BENCHMARKS, fetch
 from ssl_siamese.data.in_memory import as_samples
 from ssl_siamese.data.source import Source

@@ -38,11 +38,8 @@ def as_onnx(classifier: Classifier) -> bytes:
 class _Answer(nn.Module):
     def __init__(self, classifier: Classifier) -> None:
         super().__init__()
-        self.classifier, self.embedder, encoder = (
-            classifier,
-            classifier.embedder,
-            classifier.encoder,
-        )
+        self.classifier, self.embedder = classifier, classifier.embedder
+        encoder = classifier.encoder
         is_frozen = isinstance(encoder, Backbone) and encoder.frozen
         self.backbone = encoder.network if is_frozen else None  # type: ignore[union-attr]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ssl_siamese.data.corpus import class_names
-from ssl_siamese.data.folder import Folder, require_one_spelling
+from ssl_siamese.data.classes import class_names, require_one_spelling
+from ssl_siamese.data.folder import Folder
 from ssl_siamese.data.image_files import Listing, list_files
 from ssl_siamese.data.label_table import LabelTable, read_label_table
 from ssl_siamese.errors import InputError, some

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from platformdirs import user_cache_dir
 from torch import Tensor
 
+from ssl_siamese.config import default_data_dir
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data.cache import Cache
@@ -58,8 +58,7 @@ class Setup:
 
     @cached_property
     def cache(self) -> Cache:
-        folder = self.data_dir or user_cache_dir("ssl-siamese", appauthor=False)
-        return Cache(Path(folder).expanduser() / "cache")
+        return Cache.within(self.data_dir or default_data_dir())
 
     def backbone_for(self, files: list[Path]) -> Backbone:
         recipe = self.recipe

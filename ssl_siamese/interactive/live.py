@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ssl_siamese.data.corpus import Corpus, class_names
+from ssl_siamese.data.classes import class_names
+from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.interactive.collection import Entry
 from ssl_siamese.labeling import UNLABELED
 from ssl_siamese.labeling.closest import Closest

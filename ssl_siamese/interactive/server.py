@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from ssl_siamese.data.folder import spelling
+from ssl_siamese.data.classes import spelling
 from ssl_siamese.data.label_table import CONTROL, PICKED, STATUSES
 from ssl_siamese.data.pictures import as_jpeg
 from ssl_siamese.errors import InputError

@@ -5,8 +5,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from ssl_siamese.data.corpus import means_no_label
-from ssl_siamese.data.folder import require_one_spelling, spelling
+from ssl_siamese.data.classes import means_no_label, require_one_spelling, spelling
 from ssl_siamese.data.image_files import composed
 from ssl_siamese.data.label_table import CONTROL, read_label_table
 from ssl_siamese.errors import InputError, some

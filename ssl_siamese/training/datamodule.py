@@ -98,11 +98,8 @@ class SplitDataModule(LightningDataModule):
         require_integer("seed", seed, at_least=0)
         Training(1 if callable(steps) else steps, batch_size=batch_size, given_share=given_share)
         corpus = inputs if isinstance(inputs, Corpus) else as_corpus(inputs, labels)[0]
-        self.classes, self.kind, self.inputs = (
-            corpus.classes,
-            corpus.train.kind,
-            corpus.train.inputs,
-        )
+        self.classes, self.kind = corpus.classes, corpus.train.kind
+        self.inputs = corpus.train.inputs
         if self.kind == "pictures":
             raise InputError("SplitDataModule takes images of one size: resize them first")
         augments = augmentation and augmentation.changes(self.inputs)

@@ -21,6 +21,7 @@ from ssl_siamese.models.backbone import Backbone
 from ssl_siamese.models.precision import with_precision
 from ssl_siamese.training.cross_validation import FoldAnswer, cross_validate
 from ssl_siamese.training.datamodule import SplitDataModule
+from ssl_siamese.training.fitting import fit
 from ssl_siamese.training.frozen import SHARES_TEMPERATURE, Frozen, FrozenGuesser, has_frozen_points
 from ssl_siamese.training.history import History
 from ssl_siamese.training.large_pool import Labels, LargePool
@@ -29,7 +30,7 @@ from ssl_siamese.training.outcome import Outcome
 from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
 from ssl_siamese.training.recipe import Recipe
 from ssl_siamese.training.resuming import Resuming
-from ssl_siamese.training.trainer import FINDING_UNUSED, TrainerOptions, fit
+from ssl_siamese.training.trainer import FINDING_UNUSED, TrainerOptions
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,47 @@
+"""The names of classes: which mean none, which are the same, and their order."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.labeling import UNLABELED
+
+
+def means_no_label(text: str) -> bool:
+    return text.strip().casefold() in ("", "-1", "-1.0", "-1,0", "unlabeled", "unlabelled")
+
+
+def class_names(names: Iterable[str]) -> list[str]:
+    """Return the distinct names in the order that people expect: 2 before 10."""
+
+    def natural(name: str) -> tuple[list[object], str]:
+        parts = re.split(r"([0-9]+)", name.casefold())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+    return sorted(set(names) - {""}, key=natural)
+
+
+def encode_labels(names: Sequence[str], classes: Sequence[str], part: str = "test") -> Tensor:
+    """Return each name's index in ``classes``, and -1 for an empty name."""
+    index = {name: label for label, name in enumerate(classes)} | {"": UNLABELED}
+    if unknown := class_names(set(names) - index.keys()):
+        raise InputError(f"the {part} class {unknown[0]!r} has no labeled training image")
+    return torch.tensor([index[name] for name in names], dtype=torch.long)
+
+
+def spelling(label: str) -> str:
+    """Return what two spellings of one class have in common."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().split()))
+
+
+def require_one_spelling(labels: Iterable[str]) -> None:
+    spellings: dict[str, str] = {}
+    for label in class_names(labels):
+        if (other := spellings.setdefault(spelling(label), label)) != label:
+            raise InputError(
+                f"the classes {other!r} and {label!r} look like two spellings of one: "
+                "spell them alike, or rename one"
+            )
