@@ -15,7 +15,28 @@ ROWS = {
 # Not SVHN: these need `--set dataset.path=FILE`.
 ROWS |= {f"stand_in/{name}": ROWS[f"svhn/{name}"] for name in ("knn", "llgc")}
 ROWS["cifar10/fixmatch"] += " training.mirror=true"
+ROWS["fashion_mnist/llgc_longer"] = ROWS["fashion_mnist/llgc"] + " budget=10"
 ROWS["cifar10/all_labels"] += " training.first_fit=1"
+
+# What to add to each method's row on CIFAR-10, for a fifth of its compute and for five times it.
+SCALES = {
+    "strong": {
+        "small": "budget=0.5 meta_iterations=2",
+        "large": "model.width=48 meta_iterations=19 training.steps=900 training.learning_rate=1e-2 "
+        "training.weight_decay=0.04 training.given_share=0.25 selector.last=90",
+    },
+    "fixmatch": {"small": "budget=0.2", "large": "model.width=48 budget=2.5"},
+}
+for method, scales in SCALES.items():
+    base = ROWS[f"cifar10/{method}"]
+    ROWS |= {f"cifar10/{method}_{scale}": f"{base} {more}" for scale, more in scales.items()}
+
+FEW_PHOTOS = (
+    "dataset=cifar10 dataset.n_train=1000 dataset.n_labeled=40 dataset.n_test=1000 "
+    "pseudo_labels.class_prior=null"
+)
+ROWS["few_cifar10/transfer"] = f"{FEW_PHOTOS} recipe=transfer backbone_precision=float32"
+ROWS["few_cifar10/fine_tune"] = f"{FEW_PHOTOS} recipe=fine_tune budget=0.25"
 
 # Each variant has a title, and its overrides.
 HARDER = {
@@ -37,9 +58,19 @@ ABLATIONS = {
     "softmax": ("The softmax term", "training.softmax_weight=0"),
     "class_means": ("Class means", "classify_by=nearest"),
 }
+CIFAR10_ABLATIONS = {
+    "muon": ("Muon (Adam at 0.003)", ABLATIONS["muon"][1]),
+    "muon_same_rate": ("Muon (Adam at the same rate)", "training.optimizer=adam"),
+    "softmax": ABLATIONS["softmax"],
+}
+ROWS["ablation/none"] = (
+    f"{ROWS['fashion_mnist/strong']} meta_iterations=5 training.softmax_weight=1 "
+    "pseudo_labels.patch_weight=1 pseudo_labels.patterns=32 pseudo_labels.patch_power=0.5"
+)
 
 for group, base, variants in [
     ("harder", ROWS["mnist/strong"], HARDER),
-    ("ablation", ROWS["fashion_mnist/strong"], ABLATIONS),
+    ("ablation", ROWS["ablation/none"], ABLATIONS),
+    ("cifar10_ablation", ROWS["cifar10/strong_small"], CIFAR10_ABLATIONS),
 ]:
     ROWS |= {f"{group}/{name}": f"{base} {more}" for name, (_, more) in variants.items()}

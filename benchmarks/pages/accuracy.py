@@ -4,7 +4,7 @@ from statistics import mean
 
 from benchmarks.accuracy import TABLE
 from benchmarks.pages.cells import Table, generation, spread
-from benchmarks.rows import ABLATIONS, HARDER, ROWS
+from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS, HARDER, ROWS
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
 
@@ -40,7 +40,7 @@ def headline() -> Table:
         "`strong`",
     ]
     for dataset in ("mnist", "fashion_mnist", "cifar10"):
-        ours = [*(_error(f"{dataset}/{name}") for name in LABELERS), _strong_error(dataset)]
+        ours = [*(error(f"{dataset}/{name}") for name in LABELERS), _strong_error(dataset)]
         yield [_setting(dataset), _papers_best(dataset), *ours]
 
 
@@ -48,20 +48,23 @@ def study() -> Table:
     yield ["Data, labels", "Row", "The paper", "Ours", *COST, "Overrides"]
     for dataset in DATASETS:
         paper = TABLES[dataset]
-        first_fit = _error(f"{dataset}/knn", "supervised_only_error")
+        first_fit = error(f"{dataset}/knn", "supervised_only_error")
         cells = [_quoted(paper.supervised), first_fit, "", "", "", "the first fit of any run"]
         yield [f"**{_setting(dataset)}**", "Supervised only", *cells]
         for name, title in (LABELERS | {"all_labels": "All labels"}).items():
             row = f"{dataset}/{name}"
-            figures = [_quoted(getattr(paper, name)), _error(row), *_cost(row)]
+            figures = [_quoted(getattr(paper, name)), error(row), *cost(row)]
             yield ["", title, *figures, f"`{ROWS[row]}`"]
+        if (row := f"{dataset}/llgc_longer") in ROWS:
+            figures = [_quoted(paper.llgc), error(row), *cost(row)]
+            yield ["", "LLGC, ten times as long", *figures, f"`{ROWS[row]}`"]
 
 
 def stand_in() -> Table:
     yield ["Labeler", "Supervised only", "Last fit", *COST]
     for name, title in LABELERS.items():
         row = f"stand_in/{name}"
-        yield [title, _error(row, "supervised_only_error"), _error(row), *_cost(row)]
+        yield [title, error(row, "supervised_only_error"), error(row), *cost(row)]
 
 
 def strong() -> Table:
@@ -76,49 +79,58 @@ def strong() -> Table:
     for dataset in DATASETS:
         row = f"{dataset}/strong"
         quoted = [_papers_best(dataset), BEST_PUBLISHED[dataset]]
-        ours = [_error(row, "supervised_only_error"), _strong_error(dataset)]
-        yield [_setting(dataset), *quoted, *ours, *_cost(row)]
+        ours = [error(row, "supervised_only_error"), _strong_error(dataset)]
+        yield [_setting(dataset), *quoted, *ours, *cost(row)]
 
 
-def fixmatch() -> Table:
-    yield ["CIFAR-10, 4,000", "Error", *COST, "Images trained on", "TFLOP"]
-    for name in ("strong", "fixmatch"):
-        row = f"cifar10/{name}"
-        counts = [f"{mean(_values(row, column)):,.0f}" for column in ("images", "tflop")]
-        yield [f"`{name}`", _error(row), *_cost(row), *counts]
+def fine_tune() -> Table:
+    yield ["Recipe", "First fit", "Last fit", *COST, "Overrides"]
+    for name in ("transfer", "fine_tune"):
+        row = f"few_cifar10/{name}"
+        errors = [error(row, "supervised_only_error"), error(row)]
+        yield [f"`{name}`", *errors, *cost(row), f"`{ROWS[row]}`"]
 
 
 def harder() -> Table:
     yield ["MNIST", "Supervised only", "`strong`", "Worst seed", "Overrides"]
     for name, (title, overrides) in HARDER.items():
         row = f"harder/{name}"
-        worst = spread(sorted(_values(row, "test_error"))[-1:])
-        yield [title, _error(row, "supervised_only_error"), _error(row), worst, f"`{overrides}`"]
+        worst = spread(sorted(values(row, "test_error"))[-1:])
+        yield [title, error(row, "supervised_only_error"), error(row), worst, f"`{overrides}`"]
 
 
 def ablation() -> Table:
-    whole = {run["seed"]: float(run["test_error"]) for run in runs("fashion_mnist/strong")}
+    return _ablation("ablation/none", "ablation", ABLATIONS)
+
+
+def cifar10_ablation() -> Table:
+    return _ablation("cifar10/strong_small", "cifar10_ablation", CIFAR10_ABLATIONS)
+
+
+def _ablation(base: str, group: str, variants: dict[str, tuple[str, str]]) -> Table:
+    whole = {run["seed"]: float(run["test_error"]) for run in runs(base)}
     yield ["Without", "Error", "Beside the same seeds with it", "Seeds", "Overrides"]
-    for name, (title, overrides) in ABLATIONS.items():
-        row = f"ablation/{name}"
+    yield ["Nothing", error(base), "", cost(base)[0], f"`{ROWS[base]}`"]
+    for name, (title, overrides) in variants.items():
+        row = f"{group}/{name}"
         changes = [float(run["test_error"]) - whole[run["seed"]] for run in runs(row)]
         change = f"{mean(changes):+.2f}" if changes else ""
-        yield [title, _error(row), change, _cost(row)[0], f"`{overrides}`"]
+        yield [title, error(row), change, cost(row)[0], f"and `{overrides}`"]
 
 
-def _values(row: str, column: str) -> list[float]:
+def values(row: str, column: str) -> list[float]:
     return [float(run[column]) for run in runs(row)]
 
 
-def _error(row: str, column: str = "test_error") -> str:
-    return spread(_values(row, column))
+def error(row: str, column: str = "test_error") -> str:
+    return spread(values(row, column))
 
 
 def _strong_error(dataset: str) -> str:
-    return _error(f"{dataset}/strong") + " †" * (dataset in EQUAL_CLASSES)
+    return error(f"{dataset}/strong") + " †" * (dataset in EQUAL_CLASSES)
 
 
-def _cost(row: str) -> list[str]:
+def cost(row: str) -> list[str]:
     if not (found := runs(row)):
         return [""] * len(COST)
     processor = found[0]["processor"]

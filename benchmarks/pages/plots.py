@@ -1,10 +1,11 @@
-"""Accuracy against meta-iteration, as in the paper's Figures 3, 4 and 6."""
+"""The pictures in docs/results.md."""
 
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarks.pages import compute
 from benchmarks.pages.accuracy import DATASETS, runs
 from ssl_siamese.reporting.paper import TABLES
 
@@ -12,6 +13,12 @@ LINES = {"knn": "standard, 1-NN", "llgc": "standard, LLGC", "strong": "strong"}
 
 
 def draw_all(folder: Path) -> None:
+    for name, figure in {"accuracy": _accuracy(), "compute": _compute()}.items():
+        figure.savefig(folder / f"{name}.png", dpi=110)
+
+
+def _accuracy() -> Figure:
+    """Against meta-iteration, as in the paper's Figures 3, 4 and 6."""
     measured = [name for name in DATASETS if any(runs(f"{name}/{line}") for line in LINES)]
     figure = Figure(figsize=(11, 3.6), layout="constrained")
     panels = figure.subplots(1, len(measured))
@@ -30,4 +37,21 @@ def draw_all(folder: Path) -> None:
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Test accuracy (%)")
     panels[0].legend(frameon=False, loc="lower right")
-    figure.savefig(folder / "accuracy.png", dpi=110)
+    return figure
+
+
+def _compute() -> Figure:
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    panel = figure.subplots()
+    for method, colour in {"fixmatch": "C3", "strong": "C2"}.items():
+        panel.loglog(*compute.points(method), "o-", color=colour, label=method)
+    slope, height = compute.trend("strong")
+    ends = np.array([compute.points("strong")[0, 0], (compute.GOAL / height) ** (1 / slope)])
+    panel.plot(ends, height * ends**slope, ":", color="C2", label="its trend: an estimate")
+    ticks = [5, 10, 15, 20, 30, 40]
+    panel.set_yticks(ticks, map(str, ticks))
+    panel.set_yticks([], minor=True)
+    panel.set(title="CIFAR-10, 4,000 labels", xlabel="TFLOP", ylabel="Test error (%)")
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.legend(frameon=False)
+    return figure

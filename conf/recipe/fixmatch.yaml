@@ -9,7 +9,7 @@ meta_iterations: 0
 
 training:
   method: fixmatch
-  steps: "${per:{digits: 150, svhn: 3000, cifar10: 1900, else: 600}}"
+  steps: "${per:{digits: 150, svhn: 3000, cifar10: 2550, else: 600}}"
   batch_size: 64
   pool_ratio: 7
   average: 0.999

@@ -7,16 +7,17 @@ defaults:
   - override /selector: growing
   - override /augmentation: auto
 
-meta_iterations: "${per:{cifar10: 7, else: 5}}"
+meta_iterations: "${per:{cifar10: 8, fashion_mnist: 7, else: 5}}"
 classify_by: mean
 
 training:
-  steps: "${per:{digits: 100, svhn: 2000, cifar10: 1100, else: 300}}"
+  steps: "${per:{digits: 100, svhn: 2000, cifar10: 720, else: 300}}"
   last_fit: "${per:{cifar10: 1, else: 4}}"
+  batch_size: "${per:{cifar10: 200, else: 100}}"
   given_share: "${per:{cifar10: 0.35, else: 0.2}}"
-  softmax_weight: "${per:{cifar10: 4, else: 1}}"
+  softmax_weight: "${per:{cifar10: 4, fashion_mnist: 0, else: 1}}"
   optimizer: muon
-  learning_rate: 1e-2
+  learning_rate: "${per:{cifar10: 1.2e-2, else: 1e-2}}"
   schedule: "${per:{cifar10: falling, else: cosine}}"
   average: "${per:{cifar10: 0.99, else: 0}}"
   weight_decay: "${per:{cifar10: 0.06, else: 0.05}}"
@@ -29,7 +30,9 @@ pseudo_labels:
   relabel: true
   features: hidden
   components: "${per:{spread: null, else: 48}}"
-  patch_weight: "${per:{mnist|fashion_mnist: 1, else: 0}}"
+  patch_weight: "${per:{mnist: 1, fashion_mnist: 2, else: 0}}"
+  patterns: "${per:{fashion_mnist: 64, else: 32}}"
+  patch_power: "${per:{fashion_mnist: 0.25, else: 0.5}}"
   class_prior: "${per:{fashion_mnist: equal, else: null}}"
 
 defaults_for: {recipe: strong}
