@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: run test lint
 
 run: .venv/installed
-	$(BIN)/python train.py $(ARGS)
+	$(BIN)/python train.py $(or $(ARGS),recipe=strong)
 
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)

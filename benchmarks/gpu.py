@@ -56,7 +56,8 @@ def contenders(device: str, graphs: tuple[bool, ...] = (False, True)) -> Iterato
         for recipe in ("standard", "strong"):
             overrides = f"recipe={recipe}", f"device={device}", f"training.cuda_graph={graph}"
             yield recipe, name, partial(runs.standard, "images", *overrides)
-    yield "standard", "the usual loop", partial(usual_loop.run, "images.npz", device)
+    yield "algorithm_1", "ssl-siamese", partial(runs.plain, "images", f"device={device}")
+    yield "algorithm_1", "the usual loop", partial(usual_loop.run, "images.npz", device)
 
 
 def main() -> int:

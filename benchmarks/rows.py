@@ -12,11 +12,7 @@ ROWS = {
     }.items()
 }
 
-# Not SVHN: these need `--set dataset.path=FILE`.
-ROWS |= {f"stand_in/{name}": ROWS[f"svhn/{name}"] for name in ("knn", "llgc")}
 ROWS["cifar10/fixmatch"] += " training.mirror=true"
-ROWS["fashion_mnist/llgc_longer"] = ROWS["fashion_mnist/llgc"] + " budget=10"
-ROWS["cifar10/all_labels"] += " training.first_fit=1"
 
 # What to add to each method's row on CIFAR-10, for a fifth of its compute and for five times it.
 SCALES = {

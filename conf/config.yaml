@@ -21,8 +21,8 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
-meta_iterations: "${per:{digits: 12, else: 25}}"
-classify_by: nearest
+meta_iterations: "${per:{fashion_mnist|svhn: 6, mnist: 10, cifar10: 25, else: 12}}"
+classify_by: vote
 budget: 1
 backbone: null
 backbone_precision: auto
@@ -32,7 +32,7 @@ folds: 0
 min_confidence: 0
 
 training:
-  steps: "${per:{digits: 30, else: 100}}"
+  steps: "${per:{digits: 30, svhn: 150, else: 100}}"
 
 # Lightning's and PyTorch's own parts.
 loss: {}

@@ -80,9 +80,9 @@ CASES = {
         1e-4,
     ),
     "run": Case(
-        "a whole `standard` MNIST run",
+        "a whole MNIST run of the paper's Algorithm 1",
         "images",
-        {"ssl-siamese": ("runs:standard",), "the usual loop": ("usual_loop:run",)},
+        {"ssl-siamese": ("runs:plain",), "the usual loop": ("usual_loop:run",)},
         "test error %",
         "same",
         0.64,  # Twice the paper's deviation over seeds.

@@ -13,15 +13,31 @@ from benchmarks.processes import run_python
 from ssl_siamese.cli.main import main
 from ssl_siamese.storage import read_json
 
+# Algorithm 1 as the paper's text has it, which is what usual_loop.py does.
+PLAIN_LOOP = [
+    "meta_iterations=25",
+    "classify_by=nearest",
+    "selector.percent=10",
+    "selector.quota=none",
+    "pseudo_labels.hold_shares=false",
+    "pseudo_labels.confidence=labeler",
+    "pseudo_labels.patch_weight=0",
+]
+
 
 def standard(name: int | str = 60_000, *overrides: str) -> tuple[float, float]:
     data = ["dataset=mnist", f"dataset.path={name}.npz", "dataset.n_labeled=all"]
     return _train("test_error", *data, *overrides)
 
 
+def plain(name: int | str = 60_000, *overrides: str) -> tuple[float, float]:
+    return standard(name, *PLAIN_LOOP, *overrides)
+
+
 def short(count: int) -> tuple[float, float]:
     """The first meta-iterations have the largest pool, and LLGC is the labeler that could lag."""
-    return standard(count, "labeler=llgc", "meta_iterations=3")
+    llgc = ["labeler=llgc", "labeler.alpha=0.99", "labeler.init=nearest"]
+    return plain(count, *llgc, "meta_iterations=3")
 
 
 def folder(count: int) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The standard MNIST run as people usually write it, with the same network, steps and schedule."""
+"""Algorithm 1 on MNIST as people usually write it, with the same network, steps and schedule."""
 
 import math
 import time

@@ -10,3 +10,5 @@ cutout: "${per:{cifar10+strong: 0.3, cifar10: 0.4, svhn: 0.3, else: 0}}"
 fill: "${per:{digits|mnist|fashion_mnist: zeros, else: reflection}}"
 noise: 1
 operations: "${per:{cifar10+strong: 2, else: 0}}"
+# A house number may be light on dark, or dark on light.
+invert: "${per:{svhn+strong: true, else: false}}"

@@ -9,3 +9,4 @@ cutout: 0
 fill: reflection
 noise: 0
 operations: 0
+invert: false

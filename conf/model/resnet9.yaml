@@ -1,5 +1,5 @@
 _target_: ssl_siamese.models.ResNet9
-width: 32
-grid: 1
+width: "${per:{svhn+strong|fixmatch: 24, else: 32}}"
+grid: "${per:{svhn+strong|fixmatch: 2, else: 1}}"
 dimensions: 32
-whiten: "${per:{cifar10+strong|fixmatch: true, else: false}}"
+whiten: "${per:{cifar10|svhn+strong|fixmatch: true, else: false}}"

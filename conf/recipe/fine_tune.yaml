@@ -9,7 +9,6 @@ defaults:
 backbone: facebook/dinov2-small
 fine_tune: true
 meta_iterations: 2
-classify_by: mean
 
 training:
   steps: 100

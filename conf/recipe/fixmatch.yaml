@@ -2,14 +2,14 @@
 # FixMatch, with the network of `strong` and about its compute. As published, for days on a GPU:
 # model=wrn training.steps=1048576
 defaults:
-  - override /model: "${per:{cifar10: resnet9, else: fast}}"
+  - override /model: "${per:{cifar10|svhn: resnet9, else: fast}}"
   - override /augmentation: auto
 
 meta_iterations: 0
 
 training:
   method: fixmatch
-  steps: "${per:{digits: 150, svhn: 3000, cifar10: 2550, else: 600}}"
+  steps: "${per:{digits: 150, svhn: 1790, cifar10: 2550, else: 600}}"
   batch_size: 64
   pool_ratio: 7
   average: 0.999

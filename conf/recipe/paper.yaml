@@ -1,7 +1,14 @@
 # @package _global_
-# The paper to the letter. On MNIST that is 1.9 million steps: work for a GPU.
+# The paper's text, with the selection of its authors' code. On MNIST that is 1.9 million steps:
+# work for a GPU.
 meta_iterations: 25
+classify_by: nearest
 
 training:
   steps: null
   epochs: ${if_null:${training.steps},200}
+
+pseudo_labels:
+  hold_shares: false
+
+defaults_for: {recipe: paper}

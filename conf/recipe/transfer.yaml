@@ -25,6 +25,7 @@ training:
 pseudo_labels:
   max_pool: 100000
   relabel: true
+  hold_shares: false  # No pseudo-label changes the features that the labeler sees.
   features: hidden
   components: null
   class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"

@@ -1,3 +1,4 @@
 _target_: ssl_siamese.labeling.TopPercent
-percent: "${per:{svhn|cifar10: 5, digits: 20, else: 10}}"
-quota: none
+# The paper's percents go with its 25 rounds.
+percent: "${per:{cifar10: 5, paper+svhn: 5, paper+digits: 20, paper: 10, mnist|fashion_mnist|svhn: 30, else: 20}}"
+quota: "${per:{paper: equal, else: by_class}}"

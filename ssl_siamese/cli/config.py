@@ -20,6 +20,9 @@ from ssl_siamese.runs.folder import Job, RunFolder
 from ssl_siamese.sweeps.naming import job_name, override_key
 from ssl_siamese.sweeps.workers import parallel_jobs
 
+# An option that some recipe had in an earlier release, and the one that it has now.
+REPLACED_DEFAULTS = {("labeler", "llgc"): "spread", ("model", "fast"): "resnet9"}
+
 # On import, because a launcher's workers import this module but do not run the command line.
 setup_globals()  # Hydra's own resolvers, such as `now`.
 for name, resolver in {
@@ -60,10 +63,10 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
     settings = resolved(config)
     job = describe_job(settings, hydra_config)
     stored = folder.read_job() if folder.job.exists() and folder.has_progress else None
-    if _keeps_llgc(job, stored):
+    if former := _former_options(job, stored):
         typed = hydra_config.overrides
         search = [text for text in typed.hydra if override_key(text) == "hydra.searchpath"]
-        config = compose_config([*OmegaConf.to_container(typed.task), *search, "labeler=llgc"])  # type: ignore[misc]
+        config = compose_config([*OmegaConf.to_container(typed.task), *search, *former])  # type: ignore[misc]
         settings = resolved(config)
         job = replace(describe_job(settings, config.hydra), typed=job.typed)
     if stored and all(stored.choices.get(group) == job.choices[group] for group in METHOD_GROUPS):
@@ -73,13 +76,21 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
     return settings, job
 
 
-def _keeps_llgc(job: Job, stored: Job | None) -> bool:
-    """It was the default before ``spread``. A labeler of the user's own still gets its keys."""
-    if job.choices["labeler"] != "spread" or "labeler" in job.typed:
-        return False
-    if stored:
-        return stored.choices["labeler"] == "llgc" and "labeler" not in stored.typed
-    return not str(job.settings["labeler._target_"]).endswith("Spread")
+def _former_options(job: Job, stored: Job | None) -> list[str]:
+    """Return overrides for the groups whose default option has changed since the run began."""
+    if not stored:
+        # LLGC was the default before `spread`. A labeler of the user's own still gets its keys.
+        is_own = not str(job.settings["labeler._target_"]).endswith("Spread")
+        by_default = job.choices["labeler"] == "spread" and "labeler" not in job.typed
+        return ["labeler=llgc"] * (is_own and by_default)
+    if any(stored.choices.get(key) != job.choices.get(key) for key in ("dataset", "recipe")):
+        return []
+    return [
+        f"{group}={option}"
+        for (group, option), replacement in REPLACED_DEFAULTS.items()
+        if (stored.choices[group], job.choices[group]) == (option, replacement)
+        and group not in (*job.typed, *stored.typed)
+    ]
 
 
 def _former_defaults(job: Job, stored: Job) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.config.identity import flatten, is_under
 from ssl_siamese.errors import InputError
 
-BEYOND_THE_WEAK_VIEW = ("rotate", "zoom", "shear", "contrast", "cutout", "operations")
+BEYOND_THE_WEAK_VIEW = ("rotate", "zoom", "shear", "contrast", "cutout", "operations", "invert")
 FOR_IMAGES = ("shift", "flip", "fill", *BEYOND_THE_WEAK_VIEW)
 BETWEEN_FITS = [
     "labeler",
@@ -53,8 +53,10 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
     features = kind == "features" or bool(flat["backbone"] and not flat["fine_tune"])
     whitened = flat["pseudo_labels.features"] == "hidden" or flat["pseudo_labels.patch_weight"]
     for_images = ["training.mirror", "training.standardize"]
+    for_images += [f"pseudo_labels.{key}" for key in ("patch_weight", "patterns", "patch_power")]
     for_images += [f"augmentation.{key}" for key in FOR_IMAGES]
     is_fixmatch = flat["training.method"] == "fixmatch"
+    own_labeler = not flat["labeler._target_"].startswith("ssl_siamese.")
     rules = {
         "the loss is another": (settings["loss"], ["training.margin"]),
         "FixMatch has no use for it": (is_fixmatch, NOT_FOR_FIXMATCH),
@@ -91,6 +93,14 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
         "patch_weight is 0": (
             not flat["pseudo_labels.patch_weight"],
             ["pseudo_labels.patterns", "pseudo_labels.patch_power"],
+        ),
+        "a class prior sets the shares": (
+            flat.get("pseudo_labels.class_prior", True),  # A mapping is under further keys.
+            ["pseudo_labels.hold_shares"],
+        ),
+        "pseudo_labels.confidence is margin": (
+            flat["pseudo_labels.confidence"] == "margin" and not own_labeler,
+            ["labeler.confidence"],
         ),
         "relabel guesses from the given labels": (
             flat["pseudo_labels.relabel"],

@@ -27,6 +27,7 @@ class Augmentation:
         noise: For feature vectors, and all that applies to them: the deviation of added noise,
             as a part of the features' own.
         operations: So many of RandAugment's, after the move. No move then blends pixels.
+        invert: Whether to turn half of the images into their negatives.
     """
 
     rotate: float = 0
@@ -39,6 +40,7 @@ class Augmentation:
     fill: str = "reflection"
     noise: float = 0
     operations: int = 0
+    invert: bool = False
 
     def __post_init__(self) -> None:
         require_number("augmentation.rotate", self.rotate, at_least=0, at_most=180)
@@ -47,6 +49,7 @@ class Augmentation:
         require_number("augmentation.noise", self.noise, at_least=0)
         require_integer("augmentation.operations", self.operations, at_least=0)
         require_choice("augmentation.flip", self.flip, True, False)
+        require_choice("augmentation.invert", self.invert, True, False)
         require_choice("augmentation.fill", self.fill, "zeros", "reflection")
 
     def changes(self, inputs: Tensor) -> bool:
@@ -59,6 +62,8 @@ class Augmentation:
         if images.ndim == 2:
             return images + self.noise * images.std(dim=0) * torch.randn_like(images)
         images = random_operations(self._move(images.float()), self.operations)
+        if self.invert:
+            images = torch.where(_draw(1, images).view(-1, 1, 1, 1) < 0, 255 - images, images)
         if self.contrast:
             brightness, contrast = 1 + self.contrast * _draw(2, images)[..., None, None, None]
             mean = images.mean(dim=(1, 2, 3), keepdim=True)

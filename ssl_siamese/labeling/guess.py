@@ -19,7 +19,7 @@ class Guess:
         labels: ``[n]``. A given label is returned unchanged.
         confidence: ``[n]``, from 0 to 1: a ranking, not a probability. A given label has 1, and
             a row that no label reaches has 0.
-        scores: ``[n, classes]``, in the order of the sorted labels. Only class priors need them.
+        scores: ``[n, classes]``, in the order of the sorted labels. A labeler may give none.
     """
 
     labels: Tensor
@@ -29,6 +29,13 @@ class Guess:
     def take(self, rows: Tensor) -> "Guess":
         scores = None if self.scores is None else self.scores[rows]
         return Guess(self.labels[rows], self.confidence[rows], scores)
+
+    def by_margin(self) -> "Guess":
+        """Make the confidence the best class's share of the two best scores, if there are any."""
+        if self.scores is None:
+            return self
+        best, second = self.scores.clamp(min=1e-30).topk(2, dim=1).values.T
+        return Guess(self.labels, best / (best + second) * (self.confidence > 0), self.scores)
 
 
 Labeler = Callable[[Tensor, Tensor], Guess]

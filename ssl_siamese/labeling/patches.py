@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, unfold
 
+from ssl_siamese.labeling.closest import sample
 from ssl_siamese.labeling.pooling import grid_means
+from ssl_siamese.labeling.whitening import half_whitener
 
 SIDE = 5
 GRID = 7
@@ -18,20 +20,32 @@ WHITENING_FLOOR = 0.1
 # A whitened patch matches any pattern by about this much by chance.
 CHANCE_MATCH = 1
 SAMPLED_IMAGES, SAMPLED_PATCHES, K_MEANS_STEPS = 500, 50_000, 10
+IMAGES_AT_ONCE = 2000
 
 
-def patch_features(images: Tensor, count: int, power: float) -> Tensor:
-    """Return ``[n, features]``: how much of each pattern is in each cell of a grid.
+def patch_points(images: Tensor, count: int, power: float, components: int | None) -> Tensor:
+    """Return the images' patch features, half whitened. They are never all held at full size.
 
     Args:
         images: ``[n, channels, height, width]``, in 0..255.
         count: How many patterns.
-        power: Each amount is raised to it. The lower it is, the more a faint pattern counts.
+        power: As in ``patch_features``.
+        components: As in ``half_whiten``.
     """
-    patterns = _learn_patterns(images, count).to(images.device)
+    patterns = learn_patterns(images, count).to(images.device)
+    whiten = half_whitener(patch_features(sample(images), patterns, power), components)
+    blocks = images.split(IMAGES_AT_ONCE)
+    return torch.cat([whiten(patch_features(block, patterns, power)) for block in blocks])
+
+
+def patch_features(images: Tensor, patterns: Tensor, power: float) -> Tensor:
+    """Return ``[n, features]``: how much of each pattern is in each cell of a grid.
+
+    Each amount is raised to ``power``. The lower it is, the more a faint pattern counts.
+    """
     pixels_a_batch = 1 << 14 if images.device.type == "cpu" else 1 << 20
     batch_size = max(1, pixels_a_batch // images.shape[2:].numel())
-    features = torch.empty(len(images), count * GRID**2, device=images.device)
+    features = torch.empty(len(images), patterns.shape[1] * GRID**2, device=images.device)
     for batch, described in zip(images.split(batch_size), features.split(batch_size), strict=True):
         matches = (_patches(batch) @ patterns).sub_(CHANCE_MATCH).relu_()
         maps = matches.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
@@ -39,11 +53,11 @@ def patch_features(images: Tensor, count: int, power: float) -> Tensor:
     return features.pow_(power)
 
 
-def _learn_patterns(images: Tensor, count: int) -> Tensor:
+def learn_patterns(images: Tensor, count: int) -> Tensor:
     """Return ``[values in a patch, count]``, with the whitening folded in."""
     chance = torch.Generator().manual_seed(0)
-    sample = images[torch.randperm(len(images), generator=chance)[:SAMPLED_IMAGES]]
-    patches = _patches(sample.cpu()).flatten(0, 1)
+    drawn = images[torch.randperm(len(images), generator=chance)[:SAMPLED_IMAGES]]
+    patches = _patches(drawn.cpu()).flatten(0, 1)
     # A plain background would crowd out all else.
     odds = (patches.abs().amax(dim=1) > 0.1) + 1e-9
     patches = patches[torch.multinomial(odds, SAMPLED_PATCHES, True, generator=chance)]

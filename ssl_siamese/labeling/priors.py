@@ -75,7 +75,14 @@ def favor_dominant(guess: Guess) -> Guess:
         counts = torch.bincount((scores * weights).argmax(dim=1), minlength=len(weights))
         odds = counts / (len(scores) - counts + 1)
         weights = odds.clamp(1, LONGEST_ODDS)
-    shares = normalize(scores * weights, p=1, dim=1)
+    return reweighted(guess, weights.log())
+
+
+def reweighted(guess: Guess, offsets: Tensor) -> Guess:
+    """Guess again, with ``offsets`` ``[classes]`` added to the logarithms of the scores."""
+    assert guess.scores is not None
+    scores = normalize(guess.scores.clamp(min=1e-30), p=1, dim=1)
+    shares = torch.softmax(scores.log() + offsets, dim=1)
     # The confidence keeps its part for familiarity.
     confidence = guess.confidence * shares.amax(dim=1) / scores.amax(dim=1)
     return Guess(shares.argmax(dim=1), confidence.clamp(max=1), shares)

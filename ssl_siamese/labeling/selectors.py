@@ -21,12 +21,13 @@ class TopPercent:
 
     Args:
         percent: Above 0, at most 100.
-        quota: ``none`` ranks the whole pool, as the paper does. ``by_class`` takes that percent of
-            each guessed class, and ``equal`` takes the same number from each.
+        quota: ``by_class`` takes that percent of each guessed class. ``equal`` takes the same
+            number from each, as the authors' code does. ``none`` ranks the whole pool, in which
+            the easiest class takes most of the places.
     """
 
     percent: float = 10
-    quota: str = "none"
+    quota: str = "by_class"
 
     def __post_init__(self) -> None:
         require_number("selector.percent", self.percent, above=0, at_most=100)

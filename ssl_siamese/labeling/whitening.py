@@ -1,5 +1,7 @@
 """Turn features into points that make a good graph."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -17,13 +19,19 @@ def half_whiten(features: Tensor, components: int | None) -> Tensor:
     Unwhitened, a few directions decide every neighbour. Fully whitened, noise counts as much.
     With ``components`` of ``None``, only centre: pretrained features are best as they are.
     """
-    centred = features - features.mean(dim=0)
+    return half_whitener(features, components)(features)
+
+
+def half_whitener(sample: Tensor, components: int | None) -> Callable[[Tensor], Tensor]:
+    """Return ``half_whiten`` for any features, with the mean and the components of ``sample``."""
+    mean = sample.mean(dim=0)
     if components is None:
-        return normalize(centred, dim=1)
+        return lambda features: normalize(features - mean, dim=1)
+    centred = sample - mean
     variances, directions = torch.linalg.eigh((centred.T @ centred).cpu().double())
     variances = variances[-components:].clamp(min=1e-6 * variances[-1] + 1e-30)
-    projection = directions[:, -components:] * variances**-0.25
-    return normalize(centred @ projection.float().to(features.device), dim=1)
+    projection = (directions[:, -components:] * variances**-0.25).float().to(sample.device)
+    return lambda features: normalize((features - mean) @ projection, dim=1)
 
 
 def on_sphere(features: Tensor, lift: float | None = None) -> tuple[Tensor, float]:

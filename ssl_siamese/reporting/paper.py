@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ssl_siamese.config.identity import completed, is_under
 from ssl_siamese.reporting.runs import Run
+
+LOOP_KEYS = ("meta_iterations", "classify_by", "labeler", "selector", "pseudo_labels")
 
 
 class Table(NamedTuple):
@@ -11,8 +14,6 @@ class Table(NamedTuple):
 
     images: int
     labels: int
-    percent: float
-    sigma: float
     network: str
     supervised: tuple[float, float]
     knn: tuple[float, float]
@@ -21,23 +22,21 @@ class Table(NamedTuple):
 
 
 TABLES = {
-    "mnist": Table(
-        60_000, 100, 10, 1.8, "SmallNet", (9.73, 0.74), (3.24, 0.32), (3.50, 0.14), (0.6, 0.04)
-    ),
+    "mnist": Table(60_000, 100, "SmallNet", (9.73, 0.74), (3.24, 0.32), (3.50, 0.14), (0.6, 0.04)),
     "fashion_mnist": Table(
-        60_000, 100, 10, 3.2, "SmallNet", (26.72, 1.23), (23.33, 0.43), (23.23, 0.67), (9.66, 0.10)
+        60_000, 100, "SmallNet", (26.72, 1.23), (23.33, 0.43), (23.23, 0.67), (9.66, 0.10)
     ),
     "svhn": Table(
-        73_257, 1000, 5, 2.4, "SmallNet", (30.33, 1.55), (20.09, 3.22), (27.23, 0.99), (12.26, 0.52)
+        73_257, 1000, "SmallNet", (30.33, 1.55), (20.09, 3.22), (27.23, 0.99), (12.26, 0.52)
     ),
     "cifar10": Table(
-        50_000, 4000, 5, 2.4, "CifarNet", (40.87, 0.56), (36.56, 0.74), (40.06, 0.62), (21.51, 0.88)
+        50_000, 4000, "CifarNet", (40.87, 0.56), (36.56, 0.74), (40.06, 0.62), (21.51, 0.88)
     ),
 }
 
 
 def paper_error(run: Run) -> tuple[float, float] | None:
-    """Return the paper's figure if the run has its data, labels, network and algorithm."""
+    """Return the paper's figure if the run has its data, network and loss, and the usual loop."""
     job = run.job
     table = TABLES.get(job.choices.get("dataset", ""))
     if table is None or job.choices.get("recipe") not in ("standard", "paper"):
@@ -49,7 +48,6 @@ def paper_error(run: Run) -> tuple[float, float] | None:
     shared = {
         "dataset.n_test": None,
         "backbone": None,
-        "classify_by": "nearest",
         "model._target_": f"ssl_siamese.models.{table.network}",
         "model.two_dimensional": None,
         "training.margin": 0.3,
@@ -71,16 +69,11 @@ def paper_error(run: Run) -> tuple[float, float] | None:
         return None
     if matches({"meta_iterations": 0}):
         return table.supervised
-    loop = {
-        "meta_iterations": 25,
-        "selector.percent": table.percent,
-        "selector.quota": "none",
-        "pseudo_labels.relabel": False,
-        "pseudo_labels.features": "embedding",
-        "pseudo_labels.patch_weight": 0,
-        "pseudo_labels.class_prior": None,
-    }
-    if matches(loop | {"labeler._target_": "ssl_siamese.NearestNeighbor"}):
-        return table.knn
-    llgc = {"labeler.sigma": table.sigma, "labeler.alpha": 0.99, "labeler.init": "nearest"}
-    return table.llgc if matches(loop | llgc) else None
+    defaults = completed({}, job.choices)
+    changed = [key for key in job.chosen if job.settings.get(key) != defaults.get(key)]
+    if any(is_under(key, *LOOP_KEYS) for key in changed):
+        return None
+    if not matches({"selector._target_": "ssl_siamese.labeling.TopPercent"}):
+        return None
+    by_labeler = {"ssl_siamese.NearestNeighbor": table.knn, "ssl_siamese.LLGC": table.llgc}
+    return by_labeler.get(job.value("labeler._target_"))

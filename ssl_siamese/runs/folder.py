@@ -20,10 +20,14 @@ UNREAD_IN_VERSION_1 = ("trainer", "logger", "callbacks", "loss", "optimizer")
 # A job from before one of these keys ran with this value, whatever today's default.
 IF_ABSENT = {
     "training.average": 0,
+    "training.all_labels_fit": None,
     "augmentation.operations": 0,
     "model.whiten": False,
     "pseudo_labels.patterns": 32,
     "pseudo_labels.patch_power": 0.5,
+    "pseudo_labels.hold_shares": False,
+    "pseudo_labels.confidence": "labeler",
+    "augmentation.invert": False,
 }
 # Holds the earlier rounds, which differ in their data and in these keys.
 EARLIER, ROUND_KEYS = "earlier", ("dataset.labels", "dataset.layout", "dataset.pool")

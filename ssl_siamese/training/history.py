@@ -47,8 +47,11 @@ class History(Callback):
             **{name: module.statistics.get(name) for name in STATISTICS},
         }
         self.entries.append(entry)
-        names = (f"pseudo_label_counts/{name}" for name in self._class_names(trainer))
-        by_class = dict(zip(names, counts.tolist(), strict=True))
+        by_class: dict[str, float | None] = {}
+        total = int(counts.sum())
+        for name, count in zip(self._class_names(trainer), counts.tolist(), strict=True):
+            by_class[f"pseudo_label_counts/{name}"] = count
+            by_class[f"pseudo_label_shares/{name}"] = 100 * count / total if total else None
         module.log_metrics({name: entry[key] for key, name in LOGGED_AS.items()} | by_class)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

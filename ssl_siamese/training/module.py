@@ -29,7 +29,8 @@ STEPS_A_READING = 25
 RECALIBRATION_BATCHES = 30
 WHITENING_IMAGES = 2000
 # The keys of ``training`` that shape the batches, and so belong to the data module.
-BATCH_KEYS = {"steps", "epochs", "first_fit", "last_fit", "batch_size", "given_share"}
+FIT_LENGTHS = {"steps", "epochs", "first_fit", "last_fit", "all_labels_fit"}
+BATCH_KEYS = {*FIT_LENGTHS, "batch_size", "given_share"}
 
 
 class TripletModule(LightningModule):

@@ -42,12 +42,19 @@ class Outcome:
 
     @classmethod
     def of(
-        cls, classifier: Classifier, split: Split, embeddings: Embeddings, stop_reason: str
+        cls,
+        classifier: Classifier,
+        references: Tensor,
+        split: Split,
+        embeddings: Embeddings,
+        stop_reason: str,
     ) -> "Outcome":
+        """``references`` are the rows that the classifier was made from."""
         everything = embeddings.of(torch.arange(len(split.labels)))
         itself = None
         if len(classifier.references) > len(classifier.classes):  # None may vouch for itself.
-            itself = torch.where(split.labeled, split.labeled.cumsum(0) - 1, -1)
+            itself = torch.full_like(split.labels, -1)
+            itself[references] = torch.arange(len(references))
             itself = itself.to(everything.device)
         distances = classifier.distances(everything, itself).cpu()
         return cls(

@@ -152,7 +152,8 @@ class Pipeline:
             del settings["margin"]
         module = TripletModule(recipe.network, copy.deepcopy(recipe.loss), **settings)
         module.objective = module.new_objective(data, self.device)
-        settings = vars(replace(recipe.pseudo_labels, max_pool=None))
+        patch_weight = recipe.pseudo_labels.patch_weight if data.kind != "features" else 0
+        settings = vars(replace(recipe.pseudo_labels, max_pool=None, patch_weight=patch_weight))
         labeling = PseudoLabelCallback(
             recipe.labeler, recipe.selector, recipe.classify_by, **settings
         )

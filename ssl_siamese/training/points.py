@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import Labeler, Spread
-from ssl_siamese.labeling.patches import patch_features
+from ssl_siamese.labeling.patches import patch_points
 from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.training.datamodule import SplitDataModule
 from ssl_siamese.training.embeddings import Embeddings
@@ -37,5 +37,6 @@ class Points:
     @cached_property
     def patches(self) -> Tensor:
         settings = self.settings
-        features = patch_features(self.data.inputs, settings.patterns, settings.patch_power)
-        return half_whiten(features.to(self.data.device), settings.components)
+        return patch_points(
+            self.data.inputs, settings.patterns, settings.patch_power, settings.components
+        ).to(self.data.device)

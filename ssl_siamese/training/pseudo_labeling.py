@@ -17,18 +17,21 @@ from ssl_siamese.labeling import (
     Spread,
     TopPercent,
 )
+from ssl_siamese.labeling.editing import outvoted
 from ssl_siamese.labeling.guesser import Guesser
 from ssl_siamese.labeling.priors import class_proportions, favor_dominant, owed_to_pool
+from ssl_siamese.labeling.shares import ShareLimits
 from ssl_siamese.models import Classifier
 from ssl_siamese.training.embeddings import Embeddings
 from ssl_siamese.training.frozen import Frozen
 from ssl_siamese.training.module import TripletModule
 from ssl_siamese.training.outcome import Outcome
 from ssl_siamese.training.points import Points
-from ssl_siamese.training.settings import PseudoLabels
+from ssl_siamese.training.settings import CLASSIFIERS, PseudoLabels
 
 # Beside a memory. The head has learned the guesses, wrong ones too, and would be too sure.
 HEAD_TEMPERATURE = 0.2
+COUNTED_IMAGES = 10_000
 STOPPED_FROM_OUTSIDE = "a callback or the Trainer ended it"
 
 
@@ -37,8 +40,9 @@ class PseudoLabelCallback(Callback):
 
     Args:
         labeler: Guesses the pool's labels. The default is 1-NN.
-        selector: Chooses the guesses to trust. The default is the surest 10%.
-        classify_by: The ``nearest`` labeled image, or the nearest class ``mean``.
+        selector: Chooses the guesses to trust. The default is the surest 10% of each class.
+        classify_by: The ``nearest`` labeled image, the nearest that wins its neighbours' ``vote``,
+            or the nearest class ``mean``.
         **settings: The keys of ``pseudo_labels``, such as ``relabel``.
 
     Attributes:
@@ -51,10 +55,10 @@ class PseudoLabelCallback(Callback):
         self,
         labeler: Labeler | None = None,
         selector: Selector | None = None,
-        classify_by: str = "nearest",
+        classify_by: str = "vote",
         **settings: Any,
     ) -> None:
-        require_choice("classify_by", classify_by, "nearest", "mean")
+        require_choice("classify_by", classify_by, *CLASSIFIERS)
         self.labeler = NearestNeighbor() if labeler is None else labeler
         self.selector = TopPercent() if selector is None else selector
         self.classify_by = classify_by
@@ -62,6 +66,13 @@ class PseudoLabelCallback(Callback):
         if self.settings.max_pool:
             raise InputError("max_pool is not PseudoLabelCallback's: pass fewer images")
         self.frozen: Frozen | None = None  # The guesses, where no fit can change them.
+        self.first_counts: list[int] = []  # Of the first fit's guesses, for each class.
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"first_counts": self.first_counts} if self.first_counts else {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.first_counts = state_dict["first_counts"]
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if not isinstance(pl_module, TripletModule) or (trainer.max_epochs or 0) < 1:
@@ -101,6 +112,8 @@ class PseudoLabelCallback(Callback):
             return STOPPED_FROM_OUTSIDE
 
         # All embed the images. The leader alone guesses and chooses, so that all hold one split.
+        if self.settings.hold_shares and not (done and self.first_counts):
+            self.first_counts = self._count_guesses(pool)
         from_given = relabel or self.settings.references == "given"
         known = _rows(split.given) if from_given else self.references
         points = None if self.frozen else self.points.of(torch.cat([pool, known]), self.embeddings)
@@ -115,9 +128,29 @@ class PseudoLabelCallback(Callback):
     def _choose(self, pool: Tensor, guess: Guess, done: int) -> tuple[Tensor, Tensor, int]:
         """Return the surest guesses' rows and labels, and how many no label has reached."""
         progress = done / (self.meta_iterations - 1) if self.meta_iterations > 1 else 1
+        unreached = int((guess.confidence == 0).sum())
+        if self.settings.hold_shares and self.proportions is None:
+            guess = self._within_shares(pool, guess)
+        if self.settings.confidence == "margin":
+            guess = guess.by_margin()
         chosen = self.selector(guess, progress)
         chosen = chosen[guess.labels[chosen] != UNLABELED]
-        return pool[chosen.cpu()], guess.labels[chosen].cpu(), int((guess.confidence == 0).sum())
+        return pool[chosen.cpu()], guess.labels[chosen].cpu(), unreached
+
+    def _count_guesses(self, pool: Tensor) -> list[int]:
+        """Return how many of a sample of the pool this fit's model puts in each class."""
+        rows = self._sample(pool, COUNTED_IMAGES)
+        guesses = self.current_classifier().distances(self.embeddings.of(rows)).argmin(dim=1)
+        return self._by_class(guesses.cpu()).tolist()
+
+    def _within_shares(self, pool: Tensor, guess: Guess) -> Guess:
+        split = self.split
+        given = self._by_class(split.labels[split.given])
+        taken = self._by_class(split.labels[split.pseudo.index_fill(0, pool, False)])
+        return ShareLimits.around(torch.tensor(self.first_counts), given).hold(guess, taken)
+
+    def _by_class(self, labels: Tensor) -> Tensor:
+        return torch.bincount(labels, minlength=len(self.data.classes))
 
     def _guess(self, pool: Tensor, known: Tensor, points: Tensor | None) -> Guess:
         """Guess a label for each image of the pool, from the known ones, as this fit sees them."""
@@ -136,18 +169,21 @@ class PseudoLabelCallback(Callback):
         pl_module.to(trainer.strategy.root_device)  # Lightning leaves it on the CPU.
         if not hasattr(self, "embeddings"):  # It began from the checkpoint of a finished run.
             self.split = self.data.split
+            self.references = self._sample_references()
         # A callback may have put other weights in, such as their average.
         if not hasattr(self, "embeddings") or self.embeddings.stale:
             self.embeddings = Embeddings(self.module.embedder, self.data.inputs, self.data.team)
         self.stop_reason = self.stop_reason or STOPPED_FROM_OUTSIDE
         self.classifier = self.current_classifier()
-        self.outcome = Outcome.of(self.classifier, self.split, self.embeddings, self.stop_reason)
+        self.outcome = Outcome.of(
+            self.classifier, self._model_rows(), self.split, self.embeddings, self.stop_reason
+        )
         labels, self.confidence = self.outcome.transduction()
         self.labels = [self.data.classes[label] for label in labels.tolist()]
 
     def current_classifier(self) -> Classifier:
-        """Return the model of the fit that has just ended. Only the last holds every reference."""
-        rows = _rows(self.split.labeled) if self.stop_reason else self.references
+        """Return the model of the fit that has just ended."""
+        rows = self._model_rows()
         classes, references = self.data.classes, self.embeddings.of(rows)
         labels = self.split.labels[rows].to(references.device)
         if self.classify_by == "mean":
@@ -161,12 +197,22 @@ class PseudoLabelCallback(Callback):
             classifier.memory, classifier.temperature = self.frozen.memory, HEAD_TEMPERATURE
         return classifier
 
+    def _model_rows(self) -> Tensor:
+        """Return the images that the model classifies by. Only the last can afford them all."""
+        if self.classify_by != "vote":
+            return _rows(self.split.labeled) if self.stop_reason else self.references
+        rows, points = self.references, self.embeddings.of(self.references)
+        labels, pseudo = self.split.labels[rows], _rows(self.split.pseudo[rows])
+        losers = outvoted(points, labels.to(points.device), pseudo.to(points.device)).cpu()
+        return rows[torch.ones_like(rows, dtype=torch.bool).index_fill(0, pseudo[losers], False)]
+
     def _sample_references(self) -> Tensor:
         """Return every given row, and at most ``max_references`` pseudo-labeled rows."""
-        pseudo = _rows(self.split.pseudo)
-        order = np.random.default_rng([self.data.fit.seed, 1]).permutation(len(pseudo))
-        sample = pseudo[order[: self.settings.max_references]]
+        sample = self._sample(_rows(self.split.pseudo), self.settings.max_references)
         return torch.cat([_rows(self.split.given), sample]).sort().values
+
+    def _sample(self, rows: Tensor, most: int | None) -> Tensor:
+        return rows[np.random.default_rng([self.data.fit.seed, 1]).permutation(len(rows))[:most]]
 
 
 def _rows(mask: Tensor) -> Tensor:

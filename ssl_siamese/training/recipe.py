@@ -11,7 +11,7 @@ from ssl_siamese.data import Augmentation
 from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 from ssl_siamese.labeling import Labeler, Selector
 from ssl_siamese.models.precision import PRECISIONS
-from ssl_siamese.training.settings import PseudoLabels, Training
+from ssl_siamese.training.settings import CLASSIFIERS, PseudoLabels, Training
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 NewOptimizer = Callable[..., Optimizer]
@@ -26,7 +26,7 @@ class Recipe:
         loss: Called as ``loss(embeddings, labels)``, or ``None`` for the batch-all triplet loss.
         optimizer: Makes an optimizer of the weights, or ``None`` for ``training.optimizer``.
         meta_iterations: Rounds of pseudo-labeling. There is one fit more than that.
-        classify_by: The ``nearest`` labeled image, as in the paper, or the nearest class ``mean``.
+        classify_by: As in ``PseudoLabelCallback``.
         budget: Multiplies the length of every fit.
         backbone: A pretrained model, whose features are the network's inputs.
         backbone_precision: Of a frozen backbone's arithmetic.
@@ -57,7 +57,7 @@ class Recipe:
         require_number("budget", self.budget, above=0)
         if self.folds != 0:
             require_integer("folds, unless 0,", self.folds, at_least=2)
-        require_choice("classify_by", self.classify_by, "nearest", "mean")
+        require_choice("classify_by", self.classify_by, *CLASSIFIERS)
         require_choice("fine_tune", self.fine_tune, True, False)
         require_choice("backbone_precision", self.backbone_precision, "auto", *PRECISIONS)
         require_choice("tiles", self.tiles, True, False)
@@ -75,10 +75,11 @@ class Recipe:
         if self.meta_iterations:
             factors[-1] = training.last_fit
         factor = factors[min(fit, self.meta_iterations)]
+        if fit == 0 and n_labeled == n_images:
+            # With every label given there is one fit, and as a baseline it is owed all the steps.
+            factor = training.all_labels_fit or (factor if training.epochs else sum(factors))
         if training.epochs is not None:
             length = factor * training.epochs * math.ceil(n_labeled / training.batch_size)
         else:
-            # With every label given there is one fit, and as a baseline it is owed all the steps.
-            only_fit = fit == 0 and n_labeled == n_images
-            length = (sum(factors) if only_fit else factor) * (training.steps or 0)
+            length = factor * (training.steps or 0)
         return max(1, round(self.budget * length))

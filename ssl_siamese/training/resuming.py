@@ -83,7 +83,7 @@ class Resuming(Callback):
 
     def _plugins(self, trainer: Trainer) -> dict[str, Any]:
         numbered = {f"{at} {item.state_key}": item for at, item in enumerate(self.callbacks)}
-        return numbered | {"precision": trainer.precision_plugin}
+        return numbered | {"precision": trainer.precision_plugin, "loop": self.history.labeling}
 
     def _save(self, trainer: Trainer, **unfinished_fit: Any) -> None:
         if not trainer.is_global_zero:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from ssl_siamese.errors import InputError, require_choice, require_integer, require_number
 
 SCHEDULES = ("constant", "cosine", "falling", "fixmatch")
+CLASSIFIERS = ("vote", "nearest", "mean")
 # Finding the patch features' components takes the cube of their number.
 MOST_PATTERNS = 128
 
@@ -21,6 +22,7 @@ class Training:
     epochs: int | None = None
     first_fit: float = 1
     last_fit: float = 1
+    all_labels_fit: float | None = None
     batch_size: int = 100
     given_share: float | None = None
     margin: float = 0.3
@@ -58,8 +60,9 @@ class Training:
             require_choice(f"training.{name}", getattr(self, name), True, False)
         if self.given_share is not None:
             require_number("training.given_share", self.given_share, at_least=0, below=1)
-        if self.later_learning_rate is not None:
-            require_number("training.later_learning_rate", self.later_learning_rate, above=0)
+        for name in ("all_labels_fit", "later_learning_rate"):
+            if getattr(self, name) is not None:
+                require_number(f"training.{name}", getattr(self, name), above=0)
         require_choice("training.optimizer", self.optimizer, "adam", "muon", "sgd")
         require_choice("training.schedule", self.schedule, *SCHEDULES)
         require_choice("training.precision", self.precision, "auto", "float32", "bfloat16")
@@ -91,6 +94,8 @@ class PseudoLabels:
     patch_weight: float = 0
     patterns: int = 32
     patch_power: float = 0.5
+    hold_shares: bool = True
+    confidence: str = "labeler"
     class_prior: str | Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
@@ -99,6 +104,8 @@ class PseudoLabels:
             if getattr(self, name) is not None:
                 require_integer(f"pseudo_labels.{name}", getattr(self, name))
         require_choice("pseudo_labels.relabel", self.relabel, True, False)
+        require_choice("pseudo_labels.hold_shares", self.hold_shares, True, False)
+        require_choice("pseudo_labels.confidence", self.confidence, "labeler", "margin")
         require_choice("pseudo_labels.features", self.features, "embedding", "hidden")
         require_number("pseudo_labels.patch_weight", self.patch_weight, at_least=0)
         require_integer("pseudo_labels.patterns", self.patterns)

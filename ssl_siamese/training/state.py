@@ -24,7 +24,7 @@ class RunState:
         step: Steps taken in the unfinished fit, which ``optimizer`` and ``random`` belong to.
         seconds: Time spent up to here, over all attempts.
         global_step: The optimizer's steps in all fits. Version 1 lacks it, and those below.
-        plugins: The states of the user's callbacks and of the precision plugin.
+        plugins: The states of the loop, the user's callbacks and the precision plugin.
     """
 
     labels: Tensor

@@ -43,7 +43,8 @@ def stored_run(name, typed, error):
         ("dataset.n_test=100", None),
         ("meta_iterations=3", None),
         ("model=small_2d", None),
-        ("selector=by_class", None),
+        ("selector=growing", None),
+        ("pseudo_labels.class_prior=equal", None),
         ("augmentation.shift=0.1", None),
     ],
 )

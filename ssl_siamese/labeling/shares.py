@@ -1,0 +1,105 @@
+"""Keep each class's share of the pseudo-labels near its share of the first fit's guesses.
+
+A class that gets too many pseudo-labels is easier to guess in the next round, and so gets still
+more. The first fit has seen no pseudo-label, so its shares are free of that feedback.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.labeling.guess import Guess
+from ssl_siamese.labeling.priors import reweighted
+
+# A model's mistakes make the classes look more equal than they are. This power undoes that.
+SHARPENING = 1.5
+# A share's log odds may be off by the first, plus the second over the root of the class's labels.
+LEAST_DOUBT, DOUBT_OF_ONE_LABEL = 0.1, 0.7
+SWEEPS, TOLERANCE = 50, 0.005
+
+
+class ShareLimits(NamedTuple):
+    """The least and the most of the pool that each class may get. Both are ``[classes]``."""
+
+    least: Tensor
+    most: Tensor
+
+    @classmethod
+    def around(cls, guessed: Tensor, given: Tensor) -> "ShareLimits":
+        """Take the first fit's count of guesses for each class, and the count of given labels."""
+        shares = (guessed + 1) / (guessed + 1).sum()
+        sharpened = shares**SHARPENING / (shares**SHARPENING).sum()
+        slack = torch.exp(LEAST_DOUBT + DOUBT_OF_ONE_LABEL / given.sqrt())
+        # Batches hold the classes equally, so the rare ones would wear a large one down.
+        is_large = shares > slack**2 * (1 - shares) / (len(shares) - 1)
+        least = torch.where(is_large, shares, sharpened.minimum(_with_odds(shares, 1 / slack)))
+        return cls(least, sharpened.maximum(_with_odds(shares, slack)))
+
+    def hold(self, guess: Guess, taken: Tensor) -> Guess:
+        """Change the closest calls, until every class is within its limits.
+
+        A labeler with no scores has no second choice, so its surplus gets confidence 0.
+
+        Args:
+            guess: For the pool that is left.
+            taken: ``[classes]``, how many pseudo-labels each class has already.
+        """
+        reached = guess.confidence > 0
+        total = int(reached.sum()) + int(taken.sum())
+        least = ((self.least * total).floor() - taken).clamp(min=0).long().tolist()
+        most = ((self.most * total).ceil() - taken).clamp(min=0).long().tolist()
+        if guess.scores is not None and reached.any():
+            offsets = class_offsets(guess.scores[reached].clamp(min=1e-30).log(), least, most)
+            if offsets.any():
+                guess = reweighted(guess, offsets)
+        return _without_surplus(guess, most)
+
+
+def class_offsets(logits: Tensor, least: list[int], most: list[int]) -> Tensor:
+    """Return what to add to each class's logits, for it to win from ``least`` to ``most`` rows.
+
+    This is coordinate ascent on the dual of the assignment problem, so the rows that change
+    class are those that lose least by it.
+    """
+    offsets = torch.zeros_like(logits[0])
+    winners = logits.argmax(dim=1)
+    for _ in range(SWEEPS):
+        before = offsets.clone()
+        for label, (low, high) in enumerate(zip(least, most, strict=True)):
+            # An offset is right if it is zero, or just brings its class to a limit.
+            offset, wins = float(offsets[label]), int((winners == label).sum())
+            due = low if offset > 0 else high if offset < 0 else min(max(wins, low), high)
+            if abs(wins - due) <= TOLERANCE * due:
+                continue
+            offsets[label] = -torch.inf
+            leads = logits[:, label] - (logits + offsets).amax(dim=1)
+            offsets[label] = _offset(leads, low, high)
+            winners = (logits + offsets).argmax(dim=1)
+        if torch.equal(offsets, before):
+            break
+    return offsets
+
+
+def _offset(leads: Tensor, low: int, high: int) -> float:
+    """Return what to add to the ``leads``, for from ``low`` to ``high`` of them to be positive."""
+    wins = int((leads > 0).sum())
+    if (count := min(max(wins, low), high, len(leads))) == wins:
+        return 0
+    ranked = leads.sort(descending=True).values
+    last_in, first_out = torch.cat([ranked[:1] + 1, ranked, ranked[-1:] - 1])[count : count + 2]
+    # As far as it can go, or two classes would hand the same row back and forth.
+    return -float(last_in.lerp(first_out, 0.95 if count > wins else 0.05))
+
+
+def _with_odds(shares: Tensor, factor: Tensor) -> Tensor:
+    return shares * factor / (shares * factor + 1 - shares)
+
+
+def _without_surplus(guess: Guess, most: list[int]) -> Guess:
+    confidence = guess.confidence.clone()
+    ranked = confidence.argsort(descending=True, stable=True)
+    labels = guess.labels[ranked]
+    for label, count in enumerate(most):
+        confidence[ranked[labels == label][count:]] = 0
+    return Guess(guess.labels, confidence, guess.scores)
