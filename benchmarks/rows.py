@@ -14,6 +14,10 @@ ROWS = {
 
 ROWS["cifar10/fixmatch"] += " training.mirror=true"
 
+# The rows that take hours, or a GPU, have these in place of the defaults.
+UNHELD = "pseudo_labels.hold_shares=false classify_by=mean"
+ROWS["cifar10/strong"] += f" {UNHELD}"
+
 # What to add to each method's row on CIFAR-10, for a fifth of its compute and for five times it.
 SCALES = {
     "strong": {
@@ -26,19 +30,19 @@ SCALES = {
 for method, scales in SCALES.items():
     base = ROWS[f"cifar10/{method}"]
     ROWS |= {f"cifar10/{method}_{scale}": f"{base} {more}" for scale, more in scales.items()}
+ROWS["cifar10/strong_small_held"] = f"dataset=cifar10 recipe=strong {SCALES['strong']['small']}"
 
 FEW_PHOTOS = (
     "dataset=cifar10 dataset.n_train=1000 dataset.n_labeled=40 dataset.n_test=1000 "
     "pseudo_labels.class_prior=null"
 )
 ROWS["few_cifar10/transfer"] = f"{FEW_PHOTOS} recipe=transfer backbone_precision=float32"
-ROWS["few_cifar10/fine_tune"] = f"{FEW_PHOTOS} recipe=fine_tune budget=0.25"
+ROWS["few_cifar10/fine_tune"] = f"{FEW_PHOTOS} recipe=fine_tune budget=0.25 {UNHELD}"
 
 # Each variant has a title, and its overrides.
 HARDER = {
     "10_labels": ("10 labels", "dataset.n_labeled=10"),
     "20_labels": ("20 labels", "dataset.n_labeled=20"),
-    "imbalance": ("100 labels, classes 10 to 1", "dataset.imbalance=10"),
 }
 ABLATIONS = {
     "augmentation": ("Augmentation", "augmentation=none training.mirror=true"),
@@ -61,7 +65,8 @@ CIFAR10_ABLATIONS = {
 }
 ROWS["ablation/none"] = (
     f"{ROWS['fashion_mnist/strong']} meta_iterations=5 training.softmax_weight=1 "
-    "pseudo_labels.patch_weight=1 pseudo_labels.patterns=32 pseudo_labels.patch_power=0.5"
+    "pseudo_labels.patch_weight=1 pseudo_labels.patterns=32 pseudo_labels.patch_power=0.5 "
+    f"pseudo_labels.class_prior=equal labeler.alpha=0.99 labeler.balance=0 {UNHELD}"
 )
 
 for group, base, variants in [

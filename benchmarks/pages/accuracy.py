@@ -13,8 +13,8 @@ LABELERS = {"knn": "1-NN", "llgc": "LLGC"}
 DATASETS = {
     "mnist": "MNIST",
     "fashion_mnist": "Fashion-MNIST",
+    "svhn": "SVHN ‡",
     "cifar10": "CIFAR-10",
-    "svhn": "SVHN",
 }
 BEST_PUBLISHED = {
     "mnist": "0.80 (Bad GAN)",
@@ -22,7 +22,6 @@ BEST_PUBLISHED = {
     "cifar10": "3.81 (CRMatch)",
     "svhn": "1.91 (CRMatch)",
 }
-EQUAL_CLASSES = ("fashion_mnist",)
 COST = ["Seeds", "Steps", "CPU minutes"]
 
 
@@ -39,8 +38,8 @@ def headline() -> Table:
         *(f"`standard`, {title}" for title in LABELERS.values()),
         "`strong`",
     ]
-    for dataset in ("mnist", "fashion_mnist", "cifar10"):
-        ours = [*(error(f"{dataset}/{name}") for name in LABELERS), _strong_error(dataset)]
+    for dataset in DATASETS:
+        ours = [error(f"{dataset}/{name}") for name in (*LABELERS, "strong")]
         yield [_setting(dataset), _papers_best(dataset), *ours]
 
 
@@ -55,16 +54,6 @@ def study() -> Table:
             row = f"{dataset}/{name}"
             figures = [_quoted(getattr(paper, name)), error(row), *cost(row)]
             yield ["", title, *figures, f"`{ROWS[row]}`"]
-        if (row := f"{dataset}/llgc_longer") in ROWS:
-            figures = [_quoted(paper.llgc), error(row), *cost(row)]
-            yield ["", "LLGC, ten times as long", *figures, f"`{ROWS[row]}`"]
-
-
-def stand_in() -> Table:
-    yield ["Labeler", "Supervised only", "Last fit", *COST]
-    for name, title in LABELERS.items():
-        row = f"stand_in/{name}"
-        yield [title, error(row, "supervised_only_error"), error(row), *cost(row)]
 
 
 def strong() -> Table:
@@ -79,7 +68,7 @@ def strong() -> Table:
     for dataset in DATASETS:
         row = f"{dataset}/strong"
         quoted = [_papers_best(dataset), BEST_PUBLISHED[dataset]]
-        ours = [error(row, "supervised_only_error"), _strong_error(dataset)]
+        ours = [error(row, "supervised_only_error"), error(row)]
         yield [_setting(dataset), *quoted, *ours, *cost(row)]
 
 
@@ -124,10 +113,6 @@ def values(row: str, column: str) -> list[float]:
 
 def error(row: str, column: str = "test_error") -> str:
     return spread(values(row, column))
-
-
-def _strong_error(dataset: str) -> str:
-    return error(f"{dataset}/strong") + " †" * (dataset in EQUAL_CLASSES)
 
 
 def cost(row: str) -> list[str]:

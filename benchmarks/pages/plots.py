@@ -18,9 +18,9 @@ def draw_all(folder: Path) -> None:
 
 
 def _accuracy() -> Figure:
-    """Against meta-iteration, as in the paper's Figures 3, 4 and 6."""
+    """Against meta-iteration, as in the paper's Figures 3 to 6."""
     measured = [name for name in DATASETS if any(runs(f"{name}/{line}") for line in LINES)]
-    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    figure = Figure(figsize=(12, 3.4), layout="constrained")
     panels = figure.subplots(1, len(measured))
     for panel, dataset in zip(panels, measured, strict=True):
         for number, (name, label) in enumerate(LINES.items()):

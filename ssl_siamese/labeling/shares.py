@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from ssl_siamese.labeling.guess import Guess
 from ssl_siamese.labeling.priors import reweighted
@@ -16,6 +17,9 @@ from ssl_siamese.labeling.priors import reweighted
 SHARPENING = 1.5
 # A share's log odds may be off by the first, plus the second over the root of the class's labels.
 LEAST_DOUBT, DOUBT_OF_ONE_LABEL = 0.1, 0.7
+# A class dominates at so many times the size of the others. Its odds are then raised this far.
+DOMINANT_SIZE, DOMINANT_RAISE = 3, 1.25
+PRIOR_STEPS = 30
 SWEEPS, TOLERANCE = 50, 0.005
 
 
@@ -26,15 +30,23 @@ class ShareLimits(NamedTuple):
     most: Tensor
 
     @classmethod
-    def around(cls, guessed: Tensor, given: Tensor) -> "ShareLimits":
-        """Take the first fit's count of guesses for each class, and the count of given labels."""
-        shares = (guessed + 1) / (guessed + 1).sum()
+    def around(cls, probabilities: Tensor, given: Tensor) -> "ShareLimits":
+        """Take the first fit's ``[n, classes]`` for the pool, and each class's count of labels."""
+        shares = _winning_shares(probabilities)
         sharpened = shares**SHARPENING / (shares**SHARPENING).sum()
         slack = torch.exp(LEAST_DOUBT + DOUBT_OF_ONE_LABEL / given.sqrt())
+        least = sharpened.minimum(_with_odds(shares, 1 / slack))
+        most = sharpened.maximum(_with_odds(shares, slack))
+
         # Batches hold the classes equally, so the rare ones would wear a large one down.
-        is_large = shares > slack**2 * (1 - shares) / (len(shares) - 1)
-        least = torch.where(is_large, shares, sharpened.minimum(_with_odds(shares, 1 / slack)))
-        return cls(least, sharpened.maximum(_with_odds(shares, slack)))
+        size = shares * (len(shares) - 1) / (1 - shares)
+        least = torch.where(size > slack**2, shares, least)
+        # The first fit gives a dominant class's fringes away, and those swamp the rare classes.
+        likeliest = _winning_shares(probabilities * _likeliest_prior(probabilities))
+        raised = likeliest.clamp(shares, _with_odds(shares, DOMINANT_RAISE))
+        rise = (raised - least) * (size > DOMINANT_SIZE)
+        least += rise * ((1 - least.sum()) / rise.sum().clamp(min=1e-9)).clamp(0, 1)
+        return cls(least, most.maximum(least))
 
     def hold(self, guess: Guess, taken: Tensor) -> Guess:
         """Change the closest calls, until every class is within its limits.
@@ -92,7 +104,20 @@ def _offset(leads: Tensor, low: int, high: int) -> float:
     return -float(last_in.lerp(first_out, 0.95 if count > wins else 0.05))
 
 
-def _with_odds(shares: Tensor, factor: Tensor) -> Tensor:
+def _winning_shares(scores: Tensor) -> Tensor:
+    counts = 1 + torch.bincount(scores.argmax(dim=1), minlength=scores.shape[1])
+    return counts / counts.sum()
+
+
+def _likeliest_prior(probabilities: Tensor) -> Tensor:
+    """Estimate the classes' shares by EM (Saerens et al., 2002), from a model of equal classes."""
+    prior = torch.ones_like(probabilities[0])
+    for _ in range(PRIOR_STEPS):
+        prior = normalize(probabilities * prior, p=1, dim=1).mean(dim=0)
+    return prior
+
+
+def _with_odds(shares: Tensor, factor: Tensor | float) -> Tensor:
     return shares * factor / (shares * factor + 1 - shares)
 
 

@@ -66,13 +66,13 @@ class PseudoLabelCallback(Callback):
         if self.settings.max_pool:
             raise InputError("max_pool is not PseudoLabelCallback's: pass fewer images")
         self.frozen: Frozen | None = None  # The guesses, where no fit can change them.
-        self.first_counts: list[int] = []  # Of the first fit's guesses, for each class.
+        self.limits: ShareLimits | None = None
 
     def state_dict(self) -> dict[str, Any]:
-        return {"first_counts": self.first_counts} if self.first_counts else {}
+        return self.limits._asdict() if self.limits else {}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.first_counts = state_dict["first_counts"]
+        self.limits = ShareLimits(**{key: value.cpu() for key, value in state_dict.items()})
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if not isinstance(pl_module, TripletModule) or (trainer.max_epochs or 0) < 1:
@@ -112,8 +112,8 @@ class PseudoLabelCallback(Callback):
             return STOPPED_FROM_OUTSIDE
 
         # All embed the images. The leader alone guesses and chooses, so that all hold one split.
-        if self.settings.hold_shares and not (done and self.first_counts):
-            self.first_counts = self._count_guesses(pool)
+        if self.settings.hold_shares and self.proportions is None and not (done and self.limits):
+            self.limits = self._share_limits(pool)
         from_given = relabel or self.settings.references == "given"
         known = _rows(split.given) if from_given else self.references
         points = None if self.frozen else self.points.of(torch.cat([pool, known]), self.embeddings)
@@ -129,28 +129,22 @@ class PseudoLabelCallback(Callback):
         """Return the surest guesses' rows and labels, and how many no label has reached."""
         progress = done / (self.meta_iterations - 1) if self.meta_iterations > 1 else 1
         unreached = int((guess.confidence == 0).sum())
-        if self.settings.hold_shares and self.proportions is None:
-            guess = self._within_shares(pool, guess)
+        if self.limits and self.settings.hold_shares:
+            kept = self.split.pseudo.index_fill(0, pool, False)
+            guess = self.limits.hold(guess, self._count_by_class(kept))
         if self.settings.confidence == "margin":
             guess = guess.by_margin()
         chosen = self.selector(guess, progress)
         chosen = chosen[guess.labels[chosen] != UNLABELED]
         return pool[chosen.cpu()], guess.labels[chosen].cpu(), unreached
 
-    def _count_guesses(self, pool: Tensor) -> list[int]:
-        """Return how many of a sample of the pool this fit's model puts in each class."""
-        rows = self._sample(pool, COUNTED_IMAGES)
-        guesses = self.current_classifier().distances(self.embeddings.of(rows)).argmin(dim=1)
-        return self._by_class(guesses.cpu()).tolist()
+    def _share_limits(self, pool: Tensor) -> ShareLimits:
+        model, rows = self.current_classifier(), self._sample(pool, COUNTED_IMAGES)
+        probabilities = model.probabilities(model.distances(self.embeddings.of(rows)).cpu())
+        return ShareLimits.around(probabilities, self._count_by_class(self.split.given))
 
-    def _within_shares(self, pool: Tensor, guess: Guess) -> Guess:
-        split = self.split
-        given = self._by_class(split.labels[split.given])
-        taken = self._by_class(split.labels[split.pseudo.index_fill(0, pool, False)])
-        return ShareLimits.around(torch.tensor(self.first_counts), given).hold(guess, taken)
-
-    def _by_class(self, labels: Tensor) -> Tensor:
-        return torch.bincount(labels, minlength=len(self.data.classes))
+    def _count_by_class(self, images: Tensor) -> Tensor:
+        return torch.bincount(self.split.labels[images], minlength=len(self.data.classes))
 
     def _guess(self, pool: Tensor, known: Tensor, points: Tensor | None) -> Guess:
         """Guess a label for each image of the pool, from the known ones, as this fit sees them."""

@@ -43,7 +43,7 @@ def test_offsets_solve_the_assignment_problem(seed):
 
 def test_guesses_within_their_limits_stay_as_they_are():
     guess = guess_of(torch.randn(400, 4))
-    held = ShareLimits.around(guess.labels.bincount(), TEN_LABELS).hold(guess, NONE_TAKEN)
+    held = ShareLimits.around(guess.scores, TEN_LABELS).hold(guess, NONE_TAKEN)
     assert torch.equal(held.labels, guess.labels)
     assert torch.equal(held.confidence, guess.confidence)
 
@@ -71,20 +71,31 @@ def test_with_no_scores_a_class_keeps_its_surest():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_the_limits_can_be_met_and_hold_the_first_fits_shares(seed):
+def test_the_limits_can_be_met(seed):
     torch.manual_seed(seed)
     classes = 2 + seed
-    counts, labels = (3 * torch.randn(classes)).exp().long(), torch.randint(1, 50, (classes,))
-    least, most = ShareLimits.around(counts, labels)
-    shares = (counts + 1) / (counts + 1).sum()
-    assert (least <= shares).all() and (shares < most).all()
+    guess = guess_of(2 * torch.randn(500, classes) + seed % 4 * torch.randn(classes))
+    least, most = ShareLimits.around(guess.scores, torch.randint(1, 50, (classes,)))
+    assert least.sum() - 1e-6 <= 1 <= most.sum()
+    assert (least > 0).all() and (least <= most).all()
+
+
+def sure_of(*counts):
+    return torch.eye(len(counts)).repeat_interleave(torch.tensor(counts) - 1, dim=0)
 
 
 def test_a_large_class_may_not_shrink_and_fewer_labels_leave_more_room():
-    counts = torch.tensor([699, 99, 99, 99])
-    limits, wider = (ShareLimits.around(counts, labels) for labels in (TEN_LABELS, TEN_LABELS // 5))
-    assert limits.least[0] == pytest.approx(0.7) and limits.least[1] < 0.07
+    probabilities = sure_of(460, 180, 180, 180)
+    limits, wider = (ShareLimits.around(probabilities, n) for n in (TEN_LABELS, TEN_LABELS // 5))
+    assert limits.least[0] == pytest.approx(0.46) and limits.least[1] < 0.14
     assert wider.most[1] > limits.most[1]
+
+
+def test_a_dominant_class_is_owed_its_close_calls_and_nothing_else():
+    sure = sure_of(700, 100, 100, 100)
+    assert ShareLimits.around(sure, TEN_LABELS).least[0] == pytest.approx(0.7)
+    sure[-30:] = torch.tensor([0.4, 0, 0, 0.6])
+    assert ShareLimits.around(sure, TEN_LABELS).least[0] == pytest.approx(0.73)
 
 
 def test_the_margin_prefers_a_clear_winner_to_a_high_score():
