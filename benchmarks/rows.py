@@ -31,6 +31,9 @@ for method, scales in SCALES.items():
     base = ROWS[f"cifar10/{method}"]
     ROWS |= {f"cifar10/{method}_{scale}": f"{base} {more}" for scale, more in scales.items()}
 ROWS["cifar10/strong_small_held"] = f"dataset=cifar10 recipe=strong {SCALES['strong']['small']}"
+for method, fifth in {"strong": "budget=0.45 meta_iterations=2", "fixmatch": "budget=0.2"}.items():
+    ROWS[f"svhn/{method}_small"] = f"{ROWS[f'svhn/{method}']} {fifth}"
+ROWS["digits/strong"] = "recipe=strong"  # It is what `make run` does.
 
 FEW_PHOTOS = (
     "dataset=cifar10 dataset.n_train=1000 dataset.n_labeled=40 dataset.n_test=1000 "

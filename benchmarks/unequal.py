@@ -31,11 +31,11 @@ DOMINANT_CLASSES = {
     "svhn": {"easiest": 1, "hardest": 3},
 }
 METHODS = {"knn": "labeler=knn", "llgc": "labeler=llgc", "strong": "recipe=strong"}
-# The pool is a twelfth of the usual, so the fits are shorter. `standard` keeps its first fit.
+# The pool is a twelfth of the usual, so the fits are shorter. The first is still trained out.
 SHORTER = {
     "mnist": ("training.steps=30 training.first_fit=3.33", "budget=0.5"),
     "fashion_mnist": ("training.steps=50 training.first_fit=2", "budget=0.5"),
-    "svhn": ("training.steps=50 training.first_fit=12", "budget=0.1"),
+    "svhn": ("training.steps=40 training.first_fit=11", "training.steps=35 training.first_fit=8"),
 }
 CASES = [
     f"{name}/{shape}/{way}" for name in DOMINANT_CLASSES for shape in SHAPES for way in METHODS

@@ -27,7 +27,7 @@ class Classifier:
     Attributes:
         classes: The names, in the order of the labels.
         input_shape: ``[channels, height, width]``, or ``[features]``.
-        references: ``[r, dimensions]``, the embeddings of the given and pseudo-labeled images
+        references: ``[r, dimensions]``, the embeddings of given and pseudo-labeled images
             or, with ``classify_by=mean``, each class's mean of them.
         reference_labels: ``[r]``.
         temperature: Divides the distances to the classes, to make probabilities of them.

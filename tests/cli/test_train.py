@@ -45,6 +45,10 @@ def test_a_run_writes_what_the_design_says(cli, quick):
     events = EventAccumulator("run").Reload()
     for tag in ("train/loss", "train/active_triplets", "error/test", "pseudo_label_counts/7"):
         assert [event.step for event in events.Scalars(tag)] == [4, 8, 20]
+    counts = history[-1]["pseudo_label_counts"]
+    shares = events.Scalars("pseudo_label_shares/7")
+    assert [event.step for event in shares] == [8, 20]
+    assert shares[-1].value == pytest.approx(100 * counts[7] / sum(counts))
     assert events.PluginTagToContent("hparams") and events.Scalars("final/test_error")
     assert "sprite" in Path("run/projector_config.pbtxt").read_text()
 
@@ -159,6 +163,35 @@ def test_a_run_keeps_the_defaults_that_it_began_with(cli, quick):
         Path("run/result.json").unlink()
         assert cli(*command)[0] == 0 and Path("run/labels.csv").read_text() == labels
     assert "selector.first was 55" in cli(*command, "selector.first=50")[2]
+
+
+@pytest.mark.parametrize(
+    "former",
+    [
+        "recipe=standard classify_by=nearest selector.quota=none selector.percent=5",
+        "recipe=strong classify_by=mean model=fast labeler=llgc augmentation.invert=false",
+    ],
+)
+def test_a_run_from_before_the_safe_selection_continues_without_it(cli, quick, former):
+    train = Digits(n_train=200).load(0).train
+    np.savez("data.npz", x_train=train.inputs.numpy(), y_train=train.labels.numpy())
+    recipe, *former = former.split()
+    data = ["dataset=svhn", "dataset.path=data.npz", "dataset.n_labeled=20"]
+    command = ["train", *quick, *data, recipe, "hydra.run.dir=run"]
+    added = {"pseudo_labels.hold_shares": "false", "pseudo_labels.confidence": "labeler"}
+    former += [f"{key}={value}" for key, value in added.items()]
+    assert cli(*command, *former)[0] == 0
+
+    job, labels = json.loads(Path("run/job.json").read_text()), Path("run/labels.csv").read_text()
+    job["typed"] = job["chosen"] = job["typed"][: -len(former)]
+    for key in (*added, "augmentation.invert", "training.all_labels_fit"):
+        del job["settings"][key]
+    Path("run/job.json").write_text(json.dumps(job))
+    Path("run/result.json").unlink()
+    Path("run/state.pt").replace("run/state-fold-1.pt")  # It has begun, and has all fits to do.
+    assert cli(*command)[0] == 0 and Path("run/labels.csv").read_text() == labels
+    assert cli(*command[:-1], "hydra.run.dir=new")[0] == 0
+    assert Path("new/labels.csv").read_text() != labels
 
 
 def test_a_line_that_leaves_a_config_file_is_a_change(cli, quick):
