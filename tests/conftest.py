@@ -40,7 +40,7 @@ def recipe():
         build_recipe(shipped_settings({})),
         network=Blueprint("ssl_siamese.models.SmallNet"),
         labeler=NearestNeighbor(),
-        selector=TopPercent(20),
+        selector=TopPercent(20, "none"),  # Its counts do not depend on the guesses.
         meta_iterations=2,
         training=Training(steps=4, batch_size=40),
         pseudo_labels=PseudoLabels(),

@@ -267,7 +267,7 @@ def test_what_is_tuned_for_a_pair_holds_for_it_alone_and_yields_to_what_is_typed
     assert tuned.network.target.endswith("ResNet9") and tuned.training.recalibrate
     assert tuned.training.last_fit == 7
     assert recipe("dataset=cifar10 recipe=strong model=fast").network.target.endswith("FastNet")
-    for other in map(recipe, ["dataset=cifar10 recipe=transfer", "dataset=svhn recipe=strong"]):
+    for other in map(recipe, ["dataset=cifar10 recipe=transfer", "dataset=mnist recipe=strong"]):
         assert not other.training.recalibrate and other.selector.first == 95
 
 

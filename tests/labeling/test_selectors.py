@@ -11,9 +11,9 @@ GUESS = Guess(torch.tensor([0] * 8 + [1] * 4), torch.linspace(1, 0.45, 12))
 @pytest.mark.parametrize(
     ("selector", "progress", "expected"),
     [
-        (TopPercent(25), 0, [0, 1, 2]),
-        (TopPercent(0.001), 0, [0]),
-        (TopPercent(25, "by_class"), 0, [0, 1, 8]),
+        (TopPercent(25, "none"), 0, [0, 1, 2]),
+        (TopPercent(0.001, "none"), 0, [0]),
+        (TopPercent(25), 0, [0, 1, 8]),
         (TopPercent(50, "equal"), 0, [0, 1, 2, 8, 9, 10]),
         (Threshold(0.88), 0, [0, 1, 2]),
         (GrowingShare(25, 100), 0, [0, 1, 8]),

@@ -114,9 +114,25 @@ def test_what_the_labeler_sees(corpus, recipe, settings, expected):
         sizes.append((int((labels == -1).sum()), int((labels != -1).sum())))
         return NearestNeighbor()(embeddings, labels)
 
-    outcome = train(corpus, recipe(labeler=labeler, pseudo_labels=settings))
+    outcome = train(corpus, recipe(labeler=labeler, pseudo_labels=settings, classify_by="nearest"))
     assert sizes == expected
     assert len(outcome.classifier.references) == outcome.history[-1]["n_labeled"]
+
+
+def test_a_wrong_pseudo_label_decides_nothing_and_a_given_label_stays(recipe):
+    corpus = Digits(n_labeled=50, n_train=600, n_test=200).load(100)
+
+    def every_tenth_wrong(embeddings, labels):
+        truth = corpus.truth[~(given := corpus.train.labels >= 0)]
+        guessed = torch.where(torch.arange(len(truth)) % 10 == 0, (truth + 1) % 10, truth)
+        return Guess(torch.cat([guessed, corpus.truth[given]]), torch.ones(len(labels)))
+
+    noisy = {"labeler": every_tenth_wrong, "selector": TopPercent(100), "network": with_dropout}
+    noisy |= {"meta_iterations": 1, "training": Training(steps=50, learning_rate=1e-2)}
+    vote, nearest = (train(corpus, recipe(**noisy, classify_by=way)) for way in ("vote", "nearest"))
+    assert vote.history[-1]["test_error"] < nearest.history[-1]["test_error"] - 3
+    given = vote.embeddings[vote.split.given]
+    assert (given[:, None] == vote.classifier.references).all(dim=2).any(dim=1).all()
 
 
 def test_patch_features_stand_beside_the_networks(corpus, recipe):
@@ -251,7 +267,7 @@ def test_early_stopping_remembers_its_patience_and_the_outcome_is_of_the_last_fi
         train(corpus, longer, callbacks=[stopping(), StopAt(2, 1)], saving=saving)
     outcome = train(corpus, longer, callbacks=[stopping()], saving=saving)
     assert "callback" in outcome.stop_reason
-    assert_same(outcome, train(corpus, recipe(meta_iterations=2, selector=TopPercent(20))))
+    assert_same(outcome, train(corpus, recipe(meta_iterations=2)))
 
 
 def test_weights_that_a_callback_puts_in_at_the_end_are_the_ones_measured(corpus, recipe):

@@ -24,9 +24,8 @@ def self_train(recipe):
 
     def run(**changes):
         training = Training(steps=20, learning_rate=1e-2, precision="float32")
-        method = recipe(
-            network=network, labeler=LLGC(), meta_iterations=8, training=training, **changes
-        )
+        parts = {"network": network, "labeler": LLGC(), "selector": TopPercent(20)} | changes
+        method = recipe(meta_iterations=8, training=training, **parts)
         rises, shares = [], []
         for seed in (100, 101, 102):
             pool = torch.tensor([1, 9, 1, 1, 1, 1, 1, 1, 1, 1]) / 18
