@@ -30,9 +30,6 @@ SCALES = {
 for method, scales in SCALES.items():
     base = ROWS[f"cifar10/{method}"]
     ROWS |= {f"cifar10/{method}_{scale}": f"{base} {more}" for scale, more in scales.items()}
-ROWS["cifar10/strong_small_held"] = f"dataset=cifar10 recipe=strong {SCALES['strong']['small']}"
-for method, fifth in {"strong": "budget=0.45 meta_iterations=2", "fixmatch": "budget=0.2"}.items():
-    ROWS[f"svhn/{method}_small"] = f"{ROWS[f'svhn/{method}']} {fifth}"
 ROWS["digits/strong"] = "recipe=strong"  # It is what `make run` does.
 
 FEW_PHOTOS = (

@@ -4,7 +4,7 @@ from statistics import mean
 
 from benchmarks.accuracy import TABLE
 from benchmarks.pages.cells import Table, generation, spread
-from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS, HARDER, ROWS
+from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS, HARDER, ROWS, UNHELD
 from benchmarks.tables import read_rows
 from ssl_siamese.reporting.paper import TABLES
 
@@ -13,7 +13,7 @@ LABELERS = {"knn": "1-NN", "llgc": "LLGC"}
 DATASETS = {
     "mnist": "MNIST",
     "fashion_mnist": "Fashion-MNIST",
-    "svhn": "SVHN ‡",
+    "svhn": "SVHN",
     "cifar10": "CIFAR-10",
 }
 BEST_PUBLISHED = {
@@ -39,7 +39,7 @@ def headline() -> Table:
         "`strong`",
     ]
     for dataset in DATASETS:
-        ours = [error(f"{dataset}/{name}") for name in (*LABELERS, "strong")]
+        ours = [_marked_error(f"{dataset}/{name}") for name in (*LABELERS, "strong")]
         yield [_setting(dataset), _papers_best(dataset), *ours]
 
 
@@ -47,7 +47,8 @@ def study() -> Table:
     yield ["Data, labels", "Row", "The paper", "Ours", *COST, "Overrides"]
     for dataset in DATASETS:
         paper = TABLES[dataset]
-        first_fit = error(f"{dataset}/knn", "supervised_only_error")
+        most_run = max((f"{dataset}/{name}" for name in LABELERS), key=lambda row: len(runs(row)))
+        first_fit = error(most_run, "supervised_only_error")
         cells = [_quoted(paper.supervised), first_fit, "", "", "", "the first fit of any run"]
         yield [f"**{_setting(dataset)}**", "Supervised only", *cells]
         for name, title in (LABELERS | {"all_labels": "All labels"}).items():
@@ -68,8 +69,11 @@ def strong() -> Table:
     for dataset in DATASETS:
         row = f"{dataset}/strong"
         quoted = [_papers_best(dataset), BEST_PUBLISHED[dataset]]
-        ours = [error(row, "supervised_only_error"), error(row)]
+        ours = [error(row, "supervised_only_error"), _marked_error(row)]
         yield [_setting(dataset), *quoted, *ours, *cost(row)]
+    row = "digits/strong"
+    ours = [error(row, "supervised_only_error"), error(row)]
+    yield ["The embedded digits, 50: `make run`", "", "", *ours, *cost(row)]
 
 
 def fine_tune() -> Table:
@@ -115,6 +119,10 @@ def error(row: str, column: str = "test_error") -> str:
     return spread(values(row, column))
 
 
+def _marked_error(row: str) -> str:
+    return error(row) + " §" * (UNHELD in ROWS[row])
+
+
 def cost(row: str) -> list[str]:
     if not (found := runs(row)):
         return [""] * len(COST)
@@ -125,7 +133,7 @@ def cost(row: str) -> list[str]:
 
 
 def _setting(dataset: str) -> str:
-    return f"{DATASETS[dataset]}, {TABLES[dataset].labels:,}"
+    return f"{DATASETS[dataset]}, {TABLES[dataset].labels:,}" + " ‡" * (dataset == "svhn")
 
 
 def _papers_best(dataset: str) -> str:

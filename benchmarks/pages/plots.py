@@ -33,7 +33,10 @@ def _accuracy() -> Figure:
         paper = TABLES[dataset]
         best = 100 - min(paper.knn, paper.llgc)[0]
         panel.axhline(best, color="gray", linestyle="--", label="the paper's best")
-        panel.set(title=f"{DATASETS[dataset]}, {paper.labels:,} labels", xlabel="Meta-iteration")
+        note = "\n(tested on a held-out fifth)" * (dataset == "svhn")
+        title = f"{DATASETS[dataset]}, {paper.labels:,} labels{note}"
+        panel.set(title=title, xlabel="Meta-iteration")
+        panel.xaxis.get_major_locator().set_params(integer=True)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Test accuracy (%)")
     panels[0].legend(frameon=False, loc="lower right")

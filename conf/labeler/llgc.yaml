@@ -1,10 +1,10 @@
 _target_: ssl_siamese.LLGC
 # At 0.99, one label's reach is the whole of a small pool, and the largest class wins all doubts.
-alpha: "${per:{digits: 0.9, transfer|fine_tune: 0.98, strong+fashion_mnist: 0.98, paper|strong: 0.99, else: 0.9}}"
+alpha: "${per:{digits: 0.9, transfer|fine_tune: 0.98, strong+fashion_mnist: 0.98, paper|strong: 0.99, fashion_mnist: 0.7, else: 0.9}}"
 sigma: "${per:{strong|transfer|fine_tune: 4, fashion_mnist: 3.2, svhn|cifar10: 2.4, else: 1.8}}"
 neighbors: 15
 init: "${per:{paper: nearest, else: zeros}}"
 # A score's size means little on its own, so a threshold needs the share.
 confidence: "${per:{strong|transfer|fine_tune|threshold: share, else: score}}"
-# On the benchmarks, every class has the same number of labels.
-balance: "${per:{strong+mnist|svhn|cifar10: 0, strong|transfer|fine_tune: 0.7, else: 0}}"
+# Fashion-MNIST's tops overlap, and the one with most pseudo-labels would draw in the others.
+balance: "${per:{strong+mnist|svhn|cifar10: 0, strong|transfer|fine_tune: 0.7, paper: 0, fashion_mnist: 1, else: 0}}"
