@@ -30,6 +30,7 @@ SCALES = {
 for method, scales in SCALES.items():
     base = ROWS[f"cifar10/{method}"]
     ROWS |= {f"cifar10/{method}_{scale}": f"{base} {more}" for scale, more in scales.items()}
+ROWS["cifar10/strong_small_safe"] = f"dataset=cifar10 recipe=strong {SCALES['strong']['small']}"
 ROWS["digits/strong"] = "recipe=strong"  # It is what `make run` does.
 
 FEW_PHOTOS = (

@@ -33,9 +33,9 @@ DOMINANT_CLASSES = {
 METHODS = {"knn": "labeler=knn", "llgc": "labeler=llgc", "strong": "recipe=strong"}
 # The pool is a twelfth of the usual, so the fits are shorter. The first is still trained out.
 SHORTER = {
-    "mnist": ("training.steps=30 training.first_fit=3.33", "budget=0.5"),
-    "fashion_mnist": ("training.steps=50 training.first_fit=2", "budget=0.5"),
-    "svhn": ("training.steps=40 training.first_fit=11", "training.steps=35 training.first_fit=8"),
+    "mnist": ("training.steps=30 training.first_fit=3.33", "budget=0.5 training.first_fit=2"),
+    "fashion_mnist": ("training.steps=50 training.first_fit=2", "budget=0.5 training.first_fit=2"),
+    "svhn": ("training.steps=40 training.first_fit=15", "training.steps=40 training.first_fit=15"),
 }
 CASES = [
     f"{name}/{shape}/{way}" for name in DOMINANT_CLASSES for shape in SHAPES for way in METHODS
