@@ -11,7 +11,6 @@ defaults:
   - augmentation: none
   - recipe: standard
   - dataset: digits
-  - optional tuned: ${dataset}_${recipe}  # For a file in your --config-dir.
   - row: null  # Of a table in the paper.
   - logger: null
   - launcher: null

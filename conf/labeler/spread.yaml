@@ -4,8 +4,5 @@ labeler:
   alpha: 0.95
   sigma: 4
   neighbors: 12
-  init: zeros
-  confidence: share
-  balance: 0
 
 defaults_for: {labeler: spread}

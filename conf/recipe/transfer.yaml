@@ -15,7 +15,6 @@ training:
   steps: 100
   first_fit: 0.5
   last_fit: 2
-  batch_size: "${per:{spread: 100, else: 200}}"
   given_share: 0.1
   softmax_weight: 1
   learning_rate: 3e-3

@@ -108,7 +108,7 @@ def describe_job(settings: dict[str, Any], hydra_config: Any) -> Job:
     choices = {
         group: option
         for group, option in hydra_config.runtime.choices.items()
-        if not group.startswith("hydra/") and group not in ("launcher", "tuned")
+        if not group.startswith("hydra/") and group != "launcher"
     }
     flat, defaults = flatten(settings), completed({}, choices)
     changed = [key for key, value in flat.items() if value != defaults.get(key)]

@@ -121,7 +121,7 @@ def _inputs(
     with suppress(InputError, OSError, KeyError):
         folders.insert(0, RunFolder(model.parent).read_job().settings["data_dir"])
     for cache in map(Cache.within, folders):
-        if cache.has(encoder.former_key):
+        if cache.has(encoder.key):
             return encode_through(cache, files, encoder)
     return encode(files, encoder)
 

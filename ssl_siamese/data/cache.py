@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from ssl_siamese.data.pictures import Picture
-from ssl_siamese.data.shelf import Shelf, from_database
+from ssl_siamese.data.shelf import Shelf
 
 # What a process takes on at once: the most pictures in memory, and the most that a kill can lose.
 CHUNK_SIZE = 32
@@ -38,27 +38,27 @@ class Cache:
         return cls(Path(data_dir).expanduser() / "cache")
 
     def has(self, name: str) -> bool:
-        """Whether it has a shelf whose name starts so, and may be written to."""
-        return os.access(self.folder, os.W_OK) and any(self.folder.glob(f"{name}*"))
+        """Whether it has such a shelf, and may be written to."""
+        return os.access(self.folder, os.W_OK) and (self.folder / name).is_dir()
 
     def shelf(self, name: str) -> Shelf:
         return self.shelves.setdefault(name, Shelf(self.folder / name))
 
-    def database(self, name: str) -> Path:
-        """Where earlier releases kept that shelf."""
-        return self.folder / f"{name}.sqlite"
-
     def chunks(
-        self, work: str, pictures: Sequence[Picture], size: int = CHUNK_SIZE
+        self,
+        work: str,
+        pictures: Sequence[Picture],
+        size: int = CHUNK_SIZE,
+        wanted: Sequence[bool] = (),
     ) -> Generator[range, None, None]:
-        """Yield all rows, a chunk at a time. Those that another process works on come last.
+        """Yield each chunk that has a ``wanted`` row. Those of another process come last.
 
         A claim is a lock, which dies with its process. Where locks do not reach other machines,
         the random order still keeps the processes apart, until near the end.
         """
         claims = self.folder / "claims"
         claims.mkdir(parents=True, exist_ok=True)
-        starts = list(range(0, len(pictures), size))
+        starts = [at for at in range(0, len(pictures), size) if any(wanted[at : at + size] or [1])]
         random.Random().shuffle(starts)
         passed_over: list[int] = []
         for waits, queue in ((False, starts), (True, passed_over)):
@@ -94,12 +94,10 @@ class Cache:
         return [self.known[picture] for picture in pictures]
 
     def _learn(self, files: list[Path], threads: ThreadPoolExecutor) -> None:
-        stamps, shelf = list(map(_stamp, files)), self.shelf("files")
-        keys = [hashlib.sha256(stamp).digest() for stamp in stamps]
-        found = shelf.get(keys)
+        keys = [hashlib.sha256(_stamp(file)).digest() for file in files]
+        found = (shelf := self.shelf("files")).get(keys)
         missing = [row for row, key in enumerate(keys) if key not in found]
-        earlier = from_database(self.database("files"), [stamps[row] for row in missing], False)
-        digests = threads.map(lambda row: earlier.get(stamps[row]) or _digest(files[row]), missing)
+        digests = threads.map(_digest, [files[row] for row in missing])
         fresh = {keys[row]: digest for row, digest in zip(missing, digests, strict=True) if digest}
         shelf.put(fresh)
         found |= fresh

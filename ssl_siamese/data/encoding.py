@@ -31,24 +31,12 @@ class Encoder(Protocol):
         """Differs whenever the inputs would."""
 
     @property
-    def former_key(self) -> str:
-        """The key under which version 1 cached them."""
-
-    @property
-    def rounding(self) -> float:
-        """By what part of its length an input may differ from what version 1 made of it, or 0."""
-
-    @property
     def side(self) -> int:
         """About how many pixels across it looks at."""
 
     @property
     def blank(self) -> Tensor:
         """An input's shape and type."""
-
-    @property
-    def tiles(self) -> bool:
-        """Whether it cuts long pictures up."""
 
     def prepare(self, image: Image.Image) -> Tensor:
         """Shrink one image. This runs in many threads."""
@@ -65,22 +53,18 @@ class Pixels:
     """The whole picture, squeezed to a fixed size.
 
     Attributes:
-        least_side: JPEGs are decoded as if for this side at least. Models of version 1 have none.
+        least_side: JPEGs are decoded as if for this side at least.
     """
 
     channels: int
     height: int
     width: int
     least_side: int = 0
-    tiles, rounding = False, 1e-4
 
     @property
     def key(self) -> str:
-        return f"{self.former_key}-bytes" + f"-from-{self.least_side}" * bool(self.least_side)
-
-    @property
-    def former_key(self) -> str:
-        return f"pixels-{self.channels}x{self.height}x{self.width}"
+        key = f"pixels-{self.channels}x{self.height}x{self.width}-bytes"
+        return f"{key}-from-{self.least_side}" if self.least_side else key
 
     @property
     def side(self) -> int:

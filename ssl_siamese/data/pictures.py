@@ -101,18 +101,6 @@ def is_long(size: tuple[int, int]) -> bool:
     return max(size) > LONG * min(size)
 
 
-def is_ordinary(picture: Picture) -> bool:
-    """Whether its header shows a picture of 8 bits that is not long."""
-    if isinstance(picture, Tensor):
-        return not is_long((picture.shape[2], picture.shape[1]))
-    with suppress(Exception):
-        if header := read_header(picture):
-            return not header.is_deep and not is_long(header[:2])
-        with Image.open(picture, formats=FORMATS) as image:
-            return not is_long(image.size) and not image.mode.startswith(("I", "F"))
-    return False
-
-
 def has_pages(path: Path) -> bool:
     """Whether it is a TIFF or GIF that holds more than the one picture that is read."""
     with suppress(Exception):  # Decoding will name the cause.

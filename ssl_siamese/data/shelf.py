@@ -5,14 +5,13 @@ locks, which a cluster's file system may lack.
 """
 
 import os
-import sqlite3
 import struct
 import time
 import uuid
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ssl_siamese.storage import write_atomically
@@ -92,22 +91,6 @@ class Shelf:
     def _discard(self, pack: str) -> None:
         with suppress(OSError):
             (self.folder / pack).unlink()
-
-
-def from_database(path: Path, keys: Collection[bytes], checked: bool) -> dict[bytes, bytes]:
-    """Read what an earlier release kept in SQLite, without a lock. Version 1 has no checksums."""
-    found = {}
-    if keys and path.exists():
-        address = f"{path.absolute().as_uri()}?immutable=1"
-        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(address, uri=True)) as file:
-            for key in keys:
-                for (value,) in file.execute("SELECT value FROM shelf WHERE key = ?", (key,)):
-                    if isinstance(value, bytes) and value:
-                        found[key] = value
-    if not checked:
-        return found
-    parts = ((key, value[:CHECKSUM_SIZE], value[CHECKSUM_SIZE:]) for key, value in found.items())
-    return {key: value for key, checksum, value in parts if checksum == _checksum(value)}
 
 
 def _checksum(content: bytes) -> bytes:

@@ -10,7 +10,6 @@ from ssl_siamese.labeling.graph import neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.llgc import LLGC
 from ssl_siamese.labeling.memory import UNFAMILIAR, Surroundings
-from ssl_siamese.labeling.nearest import NearestNeighbor
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.labeling.whitening import half_whiten, local_whitening, on_sphere
 
@@ -32,20 +31,15 @@ class Spread:
 
     Args:
         alpha: How far the features spread, above 0 and below 1.
-        init: The pool starts with ``zeros``, and the classifier's probabilities are added; or it
-            starts with its ``nearest`` label in their place.
-        sigma, neighbors, confidence, balance: As in ``LLGC``.
+        sigma, neighbors: As in ``LLGC``.
     """
 
     alpha: float = 0.95
     sigma: float = 4
     neighbors: int | None = 12
-    init: str = "zeros"
-    confidence: str = "share"
-    balance: float = 0
 
     def __post_init__(self) -> None:
-        LLGC(**vars(self))  # The same keys, within the same limits.
+        LLGC(self.alpha, self.sigma, self.neighbors)  # The limits are the same.
 
     def __call__(self, embeddings: Tensor, labels: Tensor) -> Guess:
         """Label ``embeddings`` ``[n, dimensions]`` from ``labels`` ``[n]``, -1 for unlabeled."""
@@ -58,7 +52,6 @@ class Spread:
 
 class SpreadFeatures:
     def __init__(self, settings: Spread, points: Tensor) -> None:
-        self.settings = settings
         self.points, lift = on_sphere(points)
         whitening = local_whitening(self.points)
         # The classes are not known yet, so a small pool is taken to have a few.
@@ -76,7 +69,8 @@ class SpreadFeatures:
         self.surroundings = Surroundings(self.points, normalize(near.add_(far), out=near), lift)
 
     def __call__(self, labels: Tensor) -> Guess:
-        guess, labeled = self.undoubted(labels), labels != UNLABELED
+        guess = self.undoubted(labels)
+        labeled = torch.as_tensor(labels, device=self.points.device) != UNLABELED
         fit = self.surroundings.familiarity(labeled)
         confidence = torch.where(fit < UNFAMILIAR, 0, guess.confidence * fit)
         return Guess(guess.labels, confidence.masked_fill_(labeled, 1), guess.scores)
@@ -85,21 +79,11 @@ class SpreadFeatures:
         """Guess as if every row were of one of the classes."""
         classes, codes = checked_labels(labels, self.points)
         labeled = codes != UNLABELED
-        if self.settings.init == "nearest":
-            start = NearestNeighbor()(self.features, codes).scores
-        else:
-            start = torch.softmax(SHARPNESS * ridge_scores(self.features, codes), dim=1)
-        assert start is not None
+        start = torch.softmax(SHARPNESS * ridge_scores(self.features, codes), dim=1)
         start[labeled] = given = one_hot(codes[labeled], len(classes)).float()
-        (scores,) = self._spread(start, [VOTE_ALPHA], VOTE_STEPS)
-        scores /= scores.sum(dim=0) ** self.settings.balance
-        shares = normalize(scores, p=1, dim=1)
+        shares = normalize(self._spread(start, [VOTE_ALPHA], VOTE_STEPS)[0], p=1, dim=1)
         shares[labeled] = given
-
-        confidence = shares.amax(dim=1)
-        if self.settings.confidence == "score":
-            confidence = scores.amax(dim=1) / scores.max()
-        return Guess(classes[shares.argmax(dim=1)], confidence, shares)
+        return Guess(classes[shares.argmax(dim=1)], shares.amax(dim=1), shares)
 
     def _spread(self, values: Tensor, alphas: list[float], steps: int) -> list[Tensor]:
         """Iterate ``z = (1 - alpha) values + alpha neighbours(z)``, for all alphas in one walk."""

@@ -101,22 +101,16 @@ class Backbone:
     @property
     def key(self) -> str:
         if not self.frozen:
-            return f"{self.former_key}-bytes"
-        return f"{self.former_key}-{self.precision}{'-mean' * self.network.mean_pooled}"
+            return f"crops-{self._digest}-bytes"
+        pooling, tiles = "-mean" * self.network.mean_pooled, "-tiles" * self.tiles
+        return f"features-{self._digest}-{self.precision}{pooling}{tiles}"
 
     @cached_property
-    def former_key(self) -> str:
+    def _digest(self) -> str:
         digest = hashlib.sha256(self.processor.to_json_string().encode())
         for weight in self.network.weights() if self.frozen else ():
             digest.update(weight.cpu().numpy().tobytes())
-        return f"{'features' if self.frozen else 'crops'}-{digest.hexdigest()[:24]}"
-
-    @property
-    def rounding(self) -> float:
-        if self.precision == "int8":
-            return 0
-        # In bfloat16, the order of the operations shows, and ours is not transformers'.
-        return 0.03 if self.precision == "bfloat16" and isinstance(self.network, Dinov2) else 1e-4
+        return digest.hexdigest()[:24]
 
     def prepare(self, image: Image.Image) -> Tensor:
         """Return ``[views, channels, height, width]``."""

@@ -29,7 +29,6 @@ def with_precision(
         native = list(filter(backbone.has, PRECISIONS))
         is_measured = len(backbone.blank) == MEASURED_WIDTH
         wanted = fastest = next(name for name in native if name != "int8" or is_measured)
-        # float32 before bfloat16, whose wide rounding would let it pass for version 1's.
         for name in dict.fromkeys(["float32", fastest, "bfloat16", *["int8"] * takes_int8]):
             backbone.precision = name
             share = cached_share(cache, pictures, backbone) if cache else 0

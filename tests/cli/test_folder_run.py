@@ -174,12 +174,6 @@ def test_copies_are_named_and_kept_out_of_the_test_set(train, photos, recipe):
     assert np.sum(json.loads(Path("run/result.json").read_text())["confusion_matrix"]) == 1
 
 
-def test_the_keys_of_llgc_work_with_the_default_labeler(train):
-    keys = "alpha=0.5 sigma=2 neighbors=null init=nearest confidence=score balance=0.7"
-    assert train(*(f"labeler.{key}" for key in keys.split()))[0] == 0
-    assert are_right(rows("run/labels.csv"))
-
-
 def test_a_labeler_named_by_its_target_gets_the_arguments_of_llgc(train):
     assert train("labeler._target_=ssl_siamese.LLGC", "folds=0")[0] == 0
     assert json.loads(Path("run/job.json").read_text())["settings"]["labeler.balance"] == 0.7

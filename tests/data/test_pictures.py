@@ -1,5 +1,3 @@
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import imagecodecs
@@ -194,18 +192,3 @@ def test_damage_inside_the_cache_is_computed_again(photos):
     (shelf,) = shelf.parent.iterdir()
     shelf.write_bytes(shelf.read_bytes()[:-1])
     assert torch.equal(encoded().train.inputs, before)
-
-
-@pytest.mark.parametrize("same", [True, False])
-def test_version_1s_cache_is_used_where_it_is_still_right(photos, same):
-    root, cache = photos("cat/a.png", "dog/a.png"), Cache(Path("cache"))
-    tifffile.imwrite(root / "deep.tif", (1023 * RAMP).astype("u2"))
-    files = [root / name for name in ("cat/a.png", "deep.tif", "dog/a.png")]
-    right = encoding.encode_all(files, Pixels(3, 8, 8))
-    former = [right[0] + (not same), 0 * right[1], 0 * right[2]]
-    values = (item.contiguous().numpy().tobytes() for item in former)
-    items = zip(cache.digests(files), values, strict=True)
-    with closing(sqlite3.connect("cache/pixels-3x8x8.sqlite")) as database, database:
-        database.execute("CREATE TABLE shelf (key PRIMARY KEY, value)")
-        database.executemany("INSERT INTO shelf VALUES (?, ?)", items)
-    assert torch.equal(encoded().train.inputs, torch.stack([*right[:2], right[2] * (not same)]))

@@ -64,18 +64,7 @@ def test_one_walk_equals_iterating_for_each_alpha():
         torch.testing.assert_close(found, spread)
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"alpha": 0.5},
-        {"sigma": 1},
-        {"neighbors": None},
-        {"init": "nearest"},
-        {"confidence": "score"},
-        {"balance": 0.7},
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize("change", [{"alpha": 0.5}, {"sigma": 1}, {"neighbors": None}], ids=str)
 def test_every_key_has_an_effect(change):
     points, _, labels = clusters(80, 40, 20, noise=2)
     changed = Spread(**change)(points, labels)

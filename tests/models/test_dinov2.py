@@ -2,11 +2,8 @@
 
 import hashlib
 import pickle
-import sqlite3
 import subprocess
 import sys
-import zlib
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -87,29 +84,14 @@ def test_merging_keeps_the_sum_and_the_class_token():
 
 
 @needs_int8
-@pytest.mark.parametrize("version", [1, 2])
-def test_what_a_release_cached_is_used_in_place_of_the_quick_way(
-    dinov2, files, monkeypatch, version
-):
+def test_what_is_cached_is_used_in_place_of_the_quick_way(dinov2, files, monkeypatch):
     monkeypatch.setattr(precision, "MEASURED_WIDTH", 32)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     cache, exact = Cache(Path("cache")), with_precision(Backbone(dinov2), "float32")
     assert with_precision(Backbone(dinov2), "auto", cache, files).precision == "int8"
 
-    features = encode_all(files, exact)
-    features[2] = 7  # To tell it from a computed one.
-    values = [row.numpy().tobytes() for row in features[:3]]
-    digests = cache.digests(files[:3])
-    if version == 2:
-        values = [zlib.crc32(value).to_bytes(4) + value for value in values]
-        digests = [digest + b" in tiles" for digest in digests]
-    path = cache.database(exact.key if version == 2 else exact.former_key)
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("CREATE TABLE shelf (key PRIMARY KEY, value)")
-        database.executemany("INSERT INTO shelf VALUES (?, ?)", zip(digests, values, strict=True))
-
-    backbone = with_precision(Backbone(dinov2, tiles=True), "auto", cache, files)
-    torch.testing.assert_close(torch.stack([*encode_through(cache, files, backbone)]), features)
+    list(encode_through(cache, files[:3], exact))
+    assert with_precision(Backbone(dinov2), "auto", cache, files).precision == "float32"
 
 
 def test_int8_is_refused_for_another_backbone(backbone):
