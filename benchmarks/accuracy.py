@@ -9,7 +9,7 @@ from benchmarks import compute
 from benchmarks.processes import CHECKOUT, RESULTS, processor_name, run_python
 from benchmarks.rows import ROWS
 from benchmarks.tables import keep_rows
-from ssl_siamese.storage import read_json
+from ssl_siamese.io.storage import read_json
 
 TABLE = RESULTS / "accuracy.csv"
 METER = "callbacks.meter._target_=benchmarks.compute.Meter"

@@ -6,7 +6,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 
-from ssl_siamese.storage import write_json
+from ssl_siamese.io.storage import write_json
 
 FILE = "compute.json"
 WITH_BACKWARD = 3

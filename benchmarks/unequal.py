@@ -16,10 +16,10 @@ from ssl_siamese.cli.config import compose_config
 from ssl_siamese.config.build import build_plan
 from ssl_siamese.config.compose import resolved
 from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.engine.callback import PseudoLabelCallback
+from ssl_siamese.engine.pipeline import Pipeline
 from ssl_siamese.hardware import keep_freed_memory
 from ssl_siamese.labeling import UNLABELED
-from ssl_siamese.training.pipeline import Pipeline
-from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
 
 TABLE = RESULTS / "unequal.csv"
 POOL, TAIL, DOMINANT = 5000, 20, 0.75

@@ -1,14 +1,15 @@
 # docs/configuration.md describes every key.
 #
-# A default that differs among data sets or recipes lists its cases where it stands. The first that
-# fits is taken: ${per:{mnist|svhn: 1, cifar10+strong: 2, else: 3}}.
+# A data set's or a recipe's file holds its own values. One that depends on both lists its cases,
+# and the first that fits is taken: ${per:{mnist|svhn: 1, cifar10+strong: 2, else: 3}}.
 defaults:
-  - ssl_siamese_settings  # `training` and `pseudo_labels`: ssl_siamese/training/settings.py.
+  - ssl_siamese_settings  # `training` and `pseudo_labels`: ssl_siamese/settings.py.
   - _self_
   - model: paper
   - labeler: knn
   - selector: top_percent
   - augmentation: none
+  - unlabeled_loss: null
   - recipe: standard
   - dataset: digits
   - row: null  # Of a table in the paper.
@@ -20,7 +21,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
-meta_iterations: "${per:{fashion_mnist|svhn: 6, mnist: 10, cifar10: 25, else: 12}}"
+meta_iterations: ${from_dataset.meta_iterations}
 classify_by: vote
 budget: 1
 backbone: null
@@ -31,7 +32,7 @@ folds: 0
 min_confidence: 0
 
 training:
-  steps: "${per:{digits: 30, svhn: 150, else: 100}}"
+  steps: ${from_dataset.steps}
 
 # Lightning's and PyTorch's own parts.
 loss: {}
@@ -47,6 +48,19 @@ save_seconds: 30
 
 # The names that `per` goes by. Each option sets its own, so one that extends it inherits them.
 defaults_for: {}
+
+# What a data set or a recipe offers to the options of other groups. These are for your own images.
+from_dataset:
+  meta_iterations: 12
+  steps: 100
+  paper_network: SmallNet
+  fast: {width: 16, grid: 3}
+  augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
+    cutout: 0, fill: reflection, operations: 0, invert: false}
+from_recipe:
+  llgc_init: zeros
+  quota: by_class
+  shift: ${from_dataset.augmentation.shift}
 
 hydra:
   run:

@@ -3,13 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ssl_siamese.io.migrations import let_pickles_find_moved_classes
+
 if TYPE_CHECKING:
+    from ssl_siamese.engine.callback import PseudoLabelCallback
+    from ssl_siamese.engine.datamodule import SplitDataModule
+    from ssl_siamese.engine.module import TripletModule
     from ssl_siamese.estimator import SiameseClassifier
     from ssl_siamese.labeling import LLGC, NearestNeighbor, Spread
     from ssl_siamese.models import BatchAllTripletLoss, load_model
-    from ssl_siamese.training.datamodule import SplitDataModule
-    from ssl_siamese.training.module import TripletModule
-    from ssl_siamese.training.pseudo_labeling import PseudoLabelCallback
 
 __all__ = [
     "LLGC",
@@ -27,13 +29,15 @@ _HOMES = {
     "BatchAllTripletLoss": "models",
     "LLGC": "labeling",
     "NearestNeighbor": "labeling",
-    "PseudoLabelCallback": "training.pseudo_labeling",
+    "PseudoLabelCallback": "engine.callback",
     "SiameseClassifier": "estimator",
-    "SplitDataModule": "training.datamodule",
+    "SplitDataModule": "engine.datamodule",
     "Spread": "labeling",
-    "TripletModule": "training.module",
+    "TripletModule": "engine.module",
     "load_model": "models",
 }
+
+let_pickles_find_moved_classes()
 
 
 def __getattr__(name: str) -> Any:

@@ -21,12 +21,15 @@ from torch.utils.data import Dataset
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.config.identity import flatten, identifying
-from ssl_siamese.data.in_memory import as_corpus, with_minus_ones
+from ssl_siamese.data.sources.in_memory import as_corpus, with_minus_ones
+from ssl_siamese.engine.optimizers import NewOptimizer
+from ssl_siamese.engine.pipeline import Pipeline
+from ssl_siamese.engine.recipe import Recipe
+from ssl_siamese.engine.trainer import TrainerOptions
 from ssl_siamese.errors import InputError, require_choice, require_integer
+from ssl_siamese.io import migrations
 from ssl_siamese.labeling import Labeler, Spread
-from ssl_siamese.training.pipeline import Pipeline
-from ssl_siamese.training.recipe import Loss, NewOptimizer, Recipe
-from ssl_siamese.training.trainer import TrainerOptions
+from ssl_siamese.methods.objective import Loss
 
 
 class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -60,8 +63,6 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         confidence_: The probability of each of those.
         cross_validation_: ``error`` and its ``interval``, in percent, or ``None`` with no folds.
     """
-
-    loss = optimizer = logger = callbacks = trainer = None  # For pickles from before them.
 
     def __init__(
         self,
@@ -188,6 +189,9 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             if (part := getattr(self, name)) is not None:
                 settings["model" if name == "network" else name] = repr(part)
         return identifying(flatten(settings)) | {"recipe": self.recipe}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrations.lift_attributes("SiameseClassifier", state))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

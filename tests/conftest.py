@@ -13,7 +13,7 @@ from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Digits
 from ssl_siamese.labeling import NearestNeighbor, TopPercent
 from ssl_siamese.models.blueprint import Blueprint
-from ssl_siamese.training import PseudoLabels, Training
+from ssl_siamese.settings import PseudoLabels, Training
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # The tests build their own backbone.
 # Started in the background by a shell, pytest and its children would ignore Ctrl-C.

@@ -7,22 +7,10 @@ import ssl_siamese
 
 PACKAGE = Path(ssl_siamese.__file__).parent
 # A part may import those after it.
-ORDER = [
-    "cli",
-    "interactive",
-    "export",
-    "sweeps",
-    "reporting",
-    "runs",
-    "estimator",
-    "config",
-    "training",
-    "models",
-    "data",
-    "labeling",
-]
+ORDER = ["cli", "app", "export", "experiments", "estimator", "config", "engine", "methods"]
+ORDER += ["distributed", "evaluation", "models", "data", "labeling", "io"]
 # The last part that may import each.
-LAST_USER = {"hydra": "config", "omegaconf": "config", "lightning": "training"}
+LAST_USER = {"hydra": "config", "omegaconf": "config", "lightning": "engine"}
 
 
 def imports(part):

@@ -11,7 +11,7 @@ from benchmarks.processes import RESULTS, Cost, processor_name, run_python
 from benchmarks.speed.cases import CASES, Case
 from benchmarks.tables import keep_rows
 from ssl_siamese.config import default_data_dir
-from ssl_siamese.storage import read_json
+from ssl_siamese.io.storage import read_json
 
 
 def call(scratch: Path, *function_and_arguments: object) -> Cost:

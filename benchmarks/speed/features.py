@@ -12,23 +12,23 @@ import torch
 from PIL import Image
 
 from benchmarks.processes import run_python
-from ssl_siamese.data.shelf import HEADER
+from ssl_siamese.data.cache.pack_store import HEADER
 
 NAME = "facebook/dinov2-small"
 PROGRAM = ("-m", "ssl_siamese")
 
 
 def ours(precision: str) -> tuple[float, float]:
-    from ssl_siamese.data.cache import Cache
-    from ssl_siamese.data.cached_encoding import encode_through
+    from ssl_siamese.data.cache.cached_encoding import encode_through
+    from ssl_siamese.data.cache.feature_cache import FeatureCache
     from ssl_siamese.hardware import keep_freed_memory
-    from ssl_siamese.models.backbone import Backbone
-    from ssl_siamese.models.precision import with_precision
+    from ssl_siamese.models.backbones.backbone import Backbone
+    from ssl_siamese.models.backbones.precision import with_precision
 
     keep_freed_memory()
     backbone, started = with_precision(Backbone(NAME), precision), time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        features = torch.stack(list(encode_through(Cache(Path(folder)), _files(), backbone)))
+        features = torch.stack(list(encode_through(FeatureCache(Path(folder)), _files(), backbone)))
     return time.perf_counter() - started, len(features)
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from benchmarks.transfer.sets import Sets, percent
+from ssl_siamese.app.collection import Entry
+from ssl_siamese.app.features import Setup
+from ssl_siamese.app.live import Answer, Live
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.interactive.collection import Entry
-from ssl_siamese.interactive.features import Setup
-from ssl_siamese.interactive.live import Answer, Live
 
 COUNTS = (20, 40, 60, 100)
 ROUND = 20
@@ -56,7 +56,7 @@ def _follow(live: Live, truth: list[int], way: Callable[..., Picks]) -> dict[str
             # An image that is set aside counts with its likeliest class, as in labels.csv.
             answer = live.answer(entries, 0)
             classes = torch.tensor(list(map(int, answer.corpus.classes)))
-            guesses = classes if answer.distances is None else classes[answer.distances.argmin(1)]
+            guesses = classes[answer.predictions.labels] if answer.predictions else classes
             figures[f"error_{number}"] = percent((guesses != torch.tensor(truth))[answer.open])
         if number == COUNTS[-1]:
             figures["low"], figures["high"] = live.checked(answer).estimate()["interval"]

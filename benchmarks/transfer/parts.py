@@ -11,8 +11,8 @@ from torch import Tensor
 
 from benchmarks.transfer.sets import Sets, cut, percent, train
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.runs.advice import SURE, Advice
-from ssl_siamese.runs.review import SUGGESTIONS
+from ssl_siamese.experiments.runs.advice import SURE, Advice
+from ssl_siamese.experiments.runs.review import SUGGESTIONS
 
 CASES = ("1", "4", "16", "long_tail", "dominant")
 # The set whose images are the rubbish in each.

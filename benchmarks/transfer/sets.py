@@ -11,15 +11,15 @@ from ssl_siamese.cli.terminal import counting
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.data import Benchmark
-from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.cached_encoding import encode_corpus
+from ssl_siamese.data.cache.cached_encoding import encode_corpus
+from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.classes import class_names, encode_labels
 from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.engine.pipeline import Pipeline
 from ssl_siamese.hardware import pick_device
-from ssl_siamese.models.backbone import Backbone
-from ssl_siamese.models.precision import with_precision
-from ssl_siamese.training.outcome import Outcome
-from ssl_siamese.training.pipeline import Pipeline
+from ssl_siamese.methods.outcome import Outcome
+from ssl_siamese.models.backbones.backbone import Backbone
+from ssl_siamese.models.backbones.precision import with_precision
 
 # Each set's files, under its folder, and the class of one.
 FILES = {
@@ -35,7 +35,7 @@ LABELS_A_CLASS = 4
 
 class Sets:
     def __init__(self, photos: Path, data_dir: Path, cifar: str | None) -> None:
-        self.photos, self.cache = photos, Cache.within(data_dir)
+        self.photos, self.cache = photos, FeatureCache.within(data_dir)
         self.cifar = Benchmark(name="cifar10", data_dir=str(data_dir), path=cifar, n_train=4000)
         self.backbone = Backbone("facebook/dinov2-small", tiles=True).to(pick_device())
         self.whole = cache(self._whole)

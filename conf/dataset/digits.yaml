@@ -6,4 +6,9 @@ dataset:
   path: null
   n_labeled: 50
 
+from_dataset:
+  steps: 30
+  paper_network: FastNet  # The digits are not in the paper, whose network would leave 4 dimensions.
+  augmentation: {contrast: 0, fill: zeros}
+
 defaults_for: {dataset: digits}

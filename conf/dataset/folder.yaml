@@ -11,4 +11,7 @@ dataset:
   layout: auto
   pool: null
 
+from_dataset:
+  augmentation: {flip: true}
+
 defaults_for: {dataset: folder}

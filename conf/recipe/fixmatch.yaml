@@ -19,4 +19,6 @@ training:
   weight_decay: 5e-4
   standardize: true
 
+from_recipe: {shift: 0.125}
+
 defaults_for: {recipe: fixmatch}

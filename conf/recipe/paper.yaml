@@ -11,4 +11,6 @@ training:
 pseudo_labels:
   hold_shares: false
 
+from_recipe: {llgc_init: nearest, quota: equal}
+
 defaults_for: {recipe: paper}

@@ -1,5 +1,5 @@
 # @package _global_
-# The same loop on a pretrained backbone's frozen features, with a linear head.
+# A pretrained backbone's frozen features, one graph on them, and a linear head.
 defaults:
   - override /model: linear
   - override /labeler: spread
@@ -12,6 +12,7 @@ folds: 5
 classify_by: mean
 
 training:
+  method: transfer
   steps: 100
   first_fit: 0.5
   last_fit: 2

@@ -12,16 +12,15 @@ from hydra.core.utils import setup_globals
 from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 
+from ssl_siamese.cli.own_parts import PARTS, own_parts, with_options, with_required_arguments
 from ssl_siamese.config import config_dir, default_data_dir
 from ssl_siamese.config.compose import METHOD_GROUPS, compose, resolved
 from ssl_siamese.config.identity import completed, flatten, identifying, is_under
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job, RunFolder
-from ssl_siamese.sweeps.naming import job_name, override_key
-from ssl_siamese.sweeps.workers import parallel_jobs
-
-# An option that some recipe had in an earlier release, and the one that it has now.
-REPLACED_DEFAULTS = {("labeler", "llgc"): "spread", ("model", "fast"): "resnet9"}
+from ssl_siamese.experiments.runs.folder import Job, RunFolder
+from ssl_siamese.experiments.sweeps.naming import job_name, override_key
+from ssl_siamese.experiments.sweeps.workers import parallel_jobs
+from ssl_siamese.io import migrations
 
 # On import, because a launcher's workers import this module but do not run the command line.
 setup_globals()  # Hydra's own resolvers, such as `now`.
@@ -60,37 +59,28 @@ def _unknown_key(key: str, overrides: Sequence[str]) -> str:
 
 def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[dict[str, Any], Job]:
     """Return the settings and the job. A run that has begun keeps defaults that changed since."""
+    stored = folder.read_job() if folder.job.exists() and folder.has_progress else None
     settings = resolved(config)
     job = describe_job(settings, hydra_config)
-    stored = folder.read_job() if folder.job.exists() and folder.has_progress else None
-    if former := _former_options(job, stored):
-        typed = hydra_config.overrides
-        search = [text for text in typed.hydra if override_key(text) == "hydra.searchpath"]
-        config = compose_config([*OmegaConf.to_container(typed.task), *search, *former])  # type: ignore[misc]
-        settings = resolved(config)
-        job = replace(describe_job(settings, config.hydra), typed=job.typed)
-    if stored and all(stored.choices.get(group) == job.choices[group] for group in METHOD_GROUPS):
+    # The recipe's option is left out where the part is the user's, or it would get its arguments.
+    options: dict[str, str | None] = dict.fromkeys(own_parts(job.settings, job.choices, job.typed))
+    if stored and all(stored.choices.get(key) == job.choices[key] for key in ("dataset", "recipe")):
+        former = migrations.former_options(stored.choices, job.choices | options)
+        options |= {
+            k: v for k, v in former.items() if k in PARTS and k not in job.typed + stored.typed
+        }
+    if options:
+        config = compose_config(with_options(hydra_config.overrides, options))
+        settings = with_required_arguments(resolved(config), settings, options)
+        choices = job.choices | options
+        job = replace(describe_job(settings, config.hydra), typed=job.typed, choices=choices)
+    if stored and all(
+        stored.choices.get(group) == job.choices.get(group) for group in METHOD_GROUPS
+    ):
         for key, value in _former_defaults(job, stored).items():
             *sections, name = key.split(".")
             reduce(getitem, sections, settings)[name] = job.settings[key] = value
     return settings, job
-
-
-def _former_options(job: Job, stored: Job | None) -> list[str]:
-    """Return overrides for the groups whose default option has changed since the run began."""
-    if not stored:
-        # LLGC was the default before `spread`. A labeler of the user's own still gets its keys.
-        is_own = not str(job.settings["labeler._target_"]).endswith("Spread")
-        by_default = job.choices["labeler"] == "spread" and "labeler" not in job.typed
-        return ["labeler=llgc"] * (is_own and by_default)
-    if any(stored.choices.get(key) != job.choices.get(key) for key in ("dataset", "recipe")):
-        return []
-    return [
-        f"{group}={option}"
-        for (group, option), replacement in REPLACED_DEFAULTS.items()
-        if (stored.choices[group], job.choices[group]) == (option, replacement)
-        and group not in (*job.typed, *stored.typed)
-    ]
 
 
 def _former_defaults(job: Job, stored: Job) -> dict[str, Any]:

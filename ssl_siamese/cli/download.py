@@ -8,7 +8,7 @@ from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.config.build import build_source
 from ssl_siamese.config.compose import resolved
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.backbones.backbone import Backbone
 
 
 def run(options: Namespace) -> int:

@@ -6,8 +6,8 @@ from argparse import Namespace
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.errors import InputError
 from ssl_siamese.export.graph import PRODUCER, as_onnx
+from ssl_siamese.io.ownership import require_own, write_own
 from ssl_siamese.models import load_model
-from ssl_siamese.ownership import require_own, write_own
 
 log = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ import time
 from argparse import Namespace
 from contextlib import closing
 
+from ssl_siamese.app.features import Setup
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
-from ssl_siamese.data.cached_encoding import encode_through
-from ssl_siamese.data.copies import THUMBNAILS
-from ssl_siamese.data.image_files import list_files
+from ssl_siamese.data.cache.cached_encoding import encode_through
+from ssl_siamese.data.images.copies import THUMBNAILS
+from ssl_siamese.data.sources.image_files import list_files
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import keep_freed_memory
-from ssl_siamese.interactive.features import Setup
 
 log = logging.getLogger(__name__)
 

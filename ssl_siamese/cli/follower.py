@@ -7,28 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ssl_siamese.cli.messages import expected_cause
-from ssl_siamese.sweeps.places import Place
-from ssl_siamese.sweeps.workers import exit_with_parent
+from ssl_siamese.distributed.topology import Topology
+from ssl_siamese.experiments.sweeps.workers import exit_with_parent
 
 
-def follow(place: Place, meeting_file: str | None = None) -> None:
-    from ssl_siamese.cli import teamwork, work  # Here, so that a child watches its parent at once.
+def follow(topology: Topology, meeting_file: str | None = None) -> None:
+    # Here, so that a child watches its parent at once.
+    from ssl_siamese.cli import work
+    from ssl_siamese.distributed.launch import join_processes
 
-    with teamwork.team_at(place, meeting_file) as team:
-        work.assist(team, place)
+    with join_processes(topology, meeting_file) as processes:
+        work.assist(processes, topology)
 
 
 @contextmanager
-def refusing_together(place: Place) -> Iterator[None]:
+def refusing_together(topology: Topology) -> Iterator[None]:
     """If the leader fails before the processes have met, it meets those that wait, to say so."""
     try:
         yield
     except Exception:
-        if place.port is None:
+        if topology.port is None:
             raise
-        from ssl_siamese.cli.teamwork import team_at
+        from ssl_siamese.distributed.launch import join_processes
 
-        with team_at(place):
+        with join_processes(topology):
             raise
 
 
@@ -37,7 +39,7 @@ if __name__ == "__main__":
     parent, own, file = json.loads(sys.argv[1])
     exit_with_parent(parent)
     try:
-        follow(Place(**own), file)
+        follow(Topology(**own), file)
     except Exception as error:
         if expected_cause(error) is None:
             raise

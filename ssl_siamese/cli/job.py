@@ -15,10 +15,10 @@ from ssl_siamese.cli.config import job_in
 from ssl_siamese.cli.follower import follow, refusing_together
 from ssl_siamese.cli.messages import cause_of, expected_cause
 from ssl_siamese.cli.terminal import logging_to_terminal
+from ssl_siamese.distributed.topology import Topology
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import Job, RunFolder, exclusive
-from ssl_siamese.sweeps.places import Place
-from ssl_siamese.sweeps.workers import exit_with_parent
+from ssl_siamese.experiments.runs.folder import Job, RunFolder, exclusive
+from ssl_siamese.experiments.sweeps.workers import exit_with_parent
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ log = logging.getLogger(__name__)
 def run_job(config: DictConfig, started: float | None = None) -> float | None:
     """Run, continue or skip one job. Return its validation error, for a tuner to minimise."""
     started, hydra = started or time.monotonic(), HydraConfig.get()
-    if (place := Place.of(config.trainer)).rank:  # A further task of a cluster's job.
-        follow(place)
+    if (topology := Topology.of(config.trainer)).rank:  # A further task of a cluster's job.
+        follow(topology)
         return None
     folder = RunFolder(Path(hydra.runtime.output_dir))
     in_sweep = hydra.mode == RunMode.MULTIRUN
@@ -37,7 +37,7 @@ def run_job(config: DictConfig, started: float | None = None) -> float | None:
 
     prefix = f"[{folder.path.name}] " if in_sweep else ""
     with logging_to_terminal(prefix), ExitStack() as stack:
-        with refusing_together(place):
+        with refusing_together(topology):
             settings, job = job_in(folder, config, hydra)
             stack.enter_context(exclusive(folder.path))
             # A user who labels more repeats the command. A sweep's data must not shift.
@@ -46,8 +46,8 @@ def run_job(config: DictConfig, started: float | None = None) -> float | None:
         try:
             from ssl_siamese.cli import work  # A mistyped option need not wait for torch.
 
-            manner = work.Manner(started, in_sweep, parallel, in_rounds)
-            work.carry_out(folder, job, settings, manner)
+            mode = work.JobMode(started, in_sweep, parallel, in_rounds)
+            work.carry_out(folder, job, settings, mode)
         except Exception as error:
             job.failure = cause_of(error)
             if not folder.result.exists():

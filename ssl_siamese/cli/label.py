@@ -9,14 +9,14 @@ from types import FrameType
 
 import uvicorn
 
+from ssl_siamese.app.collection import Collection
+from ssl_siamese.app.features import Setup
+from ssl_siamese.app.server import Server
+from ssl_siamese.app.session import Session
+from ssl_siamese.app.store import LabelStore, locate
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.errors import InputError, require_number
-from ssl_siamese.interactive.collection import Collection
-from ssl_siamese.interactive.features import Setup
-from ssl_siamese.interactive.server import Server
-from ssl_siamese.interactive.session import Session
-from ssl_siamese.interactive.store import LabelStore, locate
-from ssl_siamese.runs.folder import exclusive
+from ssl_siamese.experiments.runs.folder import exclusive
 
 log = logging.getLogger(__name__)
 

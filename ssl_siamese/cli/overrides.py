@@ -7,7 +7,7 @@ from hydra.errors import HydraException
 
 from ssl_siamese.config.compose import quoted
 from ssl_siamese.errors import InputError
-from ssl_siamese.sweeps.naming import override_key
+from ssl_siamese.experiments.sweeps.naming import override_key
 
 PATH_KEYS = {"data_dir", "dataset.path", "dataset.labels", "hydra.run.dir", "hydra.sweep.dir"}
 # Many Hydra programs want a plus before these, so people type one.
@@ -18,6 +18,7 @@ OPEN_SECTIONS = (
     "logger.",
     "callbacks.",
     "loss.",
+    "unlabeled_loss.",
     "optimizer.",
     "dataset.train.",
     "dataset.test.",

@@ -17,17 +17,17 @@ from torch import Tensor
 
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.config import default_data_dir
-from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.cached_encoding import encode_through
-from ssl_siamese.data.class_folders import copy_into_class
-from ssl_siamese.data.encoding import encode
-from ssl_siamese.data.image_files import Listing, as_text, list_files
+from ssl_siamese.data.cache.cached_encoding import encode_through
+from ssl_siamese.data.cache.feature_cache import FeatureCache
+from ssl_siamese.data.images.class_folders import copy_into_class
+from ssl_siamese.data.images.encoding import encode
+from ssl_siamese.data.sources.image_files import Listing, as_text, list_files
 from ssl_siamese.errors import InputError, require_number
+from ssl_siamese.experiments.runs.folder import RunFolder
 from ssl_siamese.hardware import keep_freed_memory, pick_device
+from ssl_siamese.io.ownership import require_own, write_own
+from ssl_siamese.io.tables import write_csv
 from ssl_siamese.models import Classifier, load_model
-from ssl_siamese.ownership import require_own, write_own
-from ssl_siamese.runs.folder import RunFolder
-from ssl_siamese.spreadsheets import write_csv
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +120,7 @@ def _inputs(
     encoder, folders = classifier.picture_encoder(), [default_data_dir()]
     with suppress(InputError, OSError, KeyError):
         folders.insert(0, RunFolder(model.parent).read_job().settings["data_dir"])
-    for cache in map(Cache.within, folders):
+    for cache in map(FeatureCache.within, folders):
         if cache.has(encoder.key):
             return encode_through(cache, files, encoder)
     return encode(files, encoder)

@@ -13,9 +13,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from ssl_siamese.cli.terminal import Heartbeat, console
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.training.history import History
-from ssl_siamese.training.module import STEPS_A_READING
-from ssl_siamese.training.recipe import Recipe
+from ssl_siamese.engine.history import History
+from ssl_siamese.engine.module import STEPS_A_READING
+from ssl_siamese.engine.recipe import Recipe
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ def run(options: Namespace) -> int:
 
 def write_and_print(folder: Path) -> bool:
     """Write the report of ``folder``, print its table, and return whether every job finished."""
-    from ssl_siamese.reporting import tables  # Here, since matplotlib is slow to import.
-    from ssl_siamese.reporting.page import write_page
-    from ssl_siamese.reporting.summary import Summary
+    from ssl_siamese.experiments.reports import tables  # Here, since matplotlib is slow to import.
+    from ssl_siamese.experiments.reports.page import write_page
+    from ssl_siamese.experiments.reports.summary import Summary
 
     summary = Summary.of(folder)
     tables.write_summary_csv(folder / "summary.csv", summary)

@@ -5,11 +5,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
-from ssl_siamese.data.class_folders import copy_into_class
 from ssl_siamese.data.classes import require_one_spelling
-from ssl_siamese.data.folder import Folder
-from ssl_siamese.data.image_files import Listing, list_files
-from ssl_siamese.data.label_table import read_label_table
+from ssl_siamese.data.images.class_folders import copy_into_class
+from ssl_siamese.data.sources.folder import Folder
+from ssl_siamese.data.sources.image_files import Listing, list_files
+from ssl_siamese.data.sources.label_table import read_label_table
 from ssl_siamese.errors import InputError, some
 
 log = logging.getLogger(__name__)

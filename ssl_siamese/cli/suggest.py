@@ -4,13 +4,13 @@ import logging
 from argparse import Namespace
 from collections import deque
 
+from ssl_siamese.app.collection import Collection
+from ssl_siamese.app.features import Setup, growing_corpus
+from ssl_siamese.app.live import Live
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.errors import require_integer
-from ssl_siamese.interactive.collection import Collection
-from ssl_siamese.interactive.features import Setup, growing_corpus
-from ssl_siamese.interactive.live import Live
-from ssl_siamese.ownership import require_own, write_keeping
-from ssl_siamese.spreadsheets import as_csv, headed
+from ssl_siamese.io.ownership import require_own, write_keeping
+from ssl_siamese.io.tables import as_csv, headed
 
 log = logging.getLogger(__name__)
 

@@ -20,12 +20,11 @@ from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.config import config_dir
-from ssl_siamese.config.compose import quoted, resolved
-from ssl_siamese.config.unread import require_network_is_used
+from ssl_siamese.config.compose import quoted
+from ssl_siamese.distributed.topology import Topology
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import REPORT_FILES, Job, RunFolder, exclusive
-from ssl_siamese.sweeps.naming import override_key
-from ssl_siamese.sweeps.places import Place
+from ssl_siamese.experiments.runs.folder import REPORT_FILES, Job, RunFolder, exclusive
+from ssl_siamese.experiments.sweeps.naming import override_key
 
 
 def run(options: Namespace) -> int:
@@ -40,23 +39,25 @@ def run(options: Namespace) -> int:
         return 0
     if options.multirun or sweep.config.hydra.mode == RunMode.MULTIRUN:
         submits = "submitit" in sweep.config.hydra.launcher._target_
-        if not submits and Place.of(sweep.config.trainer).port is not None:
+        if not submits and Topology.of(sweep.config.trainer).port is not None:
             raise InputError("a sweep over several nodes or tasks needs launcher=slurm")
         return _run_sweep(sweep, overrides)
     if sweep.swept_keys:
         raise InputError(f"{sweep.swept_keys[0]} has several values: add -m to sweep over them")
     if _typed(overrides, "hydra.sweep.dir") and not _typed(overrides, "hydra.run.dir"):
         raise InputError("hydra.sweep.dir is for sweeps: add -m, or set hydra.run.dir")
-    if (place := Place.of(sweep.config.trainer)).rank:
-        follow(place)
+    if (topology := Topology.of(sweep.config.trainer)).rank:
+        follow(topology)
         return 0
     return _run_once(sweep.config, overrides, options.started)
 
 
 def _run_once(config: DictConfig, overrides: list[str], started: float) -> int:
-    with refusing_together(Place.of(config.trainer)):
-        settings = resolved(config)
+    with refusing_together(Topology.of(config.trainer)):
+        folder = Path(config.hydra.run.dir)
+        settings = job_in(RunFolder(folder), config, config.hydra)[0]
         from ssl_siamese.config.build import build_plan  # Here, since torch is slow to import.
+        from ssl_siamese.config.unused_settings import require_network_is_used
 
         build_plan(settings)  # Refuses a bad value before there is a folder.
         require_network_is_used(settings, list(map(override_key, overrides)))
@@ -68,7 +69,6 @@ def _run_once(config: DictConfig, overrides: list[str], started: float) -> int:
         except Exception as error:  # Hydra would print a line of its own before ours.
             failures.append(error)
 
-    folder = Path(config.hydra.run.dir)
     _call_hydra([*overrides, f"hydra.run.dir={quoted(str(folder))}"], job)
     if failures:
         raise failures[0]

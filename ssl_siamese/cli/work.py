@@ -13,31 +13,32 @@ import torch
 from omegaconf import OmegaConf
 
 from ssl_siamese.cli.progress import describe_corpus, showing_progress
-from ssl_siamese.cli.teamwork import device_at, team_at
 from ssl_siamese.cli.terminal import counting, logging_to_file
 from ssl_siamese.config.build import build_plan
-from ssl_siamese.config.unread import require_network_is_used, unread
-from ssl_siamese.data.cache import Cache
+from ssl_siamese.config.unused_settings import require_network_is_used, unread
+from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.distributed.context import DistributedContext
+from ssl_siamese.distributed.launch import device_at, join_processes
+from ssl_siamese.distributed.topology import Topology
+from ssl_siamese.engine.pipeline import Pipeline, Saving
+from ssl_siamese.engine.state import RunState
 from ssl_siamese.errors import InputError
+from ssl_siamese.experiments.runs.folder import Job, RunFolder
+from ssl_siamese.experiments.runs.loggers import resumable_logger
+from ssl_siamese.experiments.runs.reruns import is_complete, put_away
+from ssl_siamese.experiments.runs.run import train_in_folder
+from ssl_siamese.experiments.sweeps.gpu_lease import lease_gpu, visible_gpus
 from ssl_siamese.hardware import keep_freed_memory
-from ssl_siamese.ownership import write_own
-from ssl_siamese.runs.again import is_complete, put_away
-from ssl_siamese.runs.folder import Job, RunFolder
-from ssl_siamese.runs.loggers import resumable_logger
-from ssl_siamese.runs.run import train_in_folder
-from ssl_siamese.sweeps.gpu_lease import lease_gpu, visible_gpus
-from ssl_siamese.sweeps.places import Place
-from ssl_siamese.training.pipeline import Pipeline, Saving
-from ssl_siamese.training.state import RunState
-from ssl_siamese.training.team import Team
+from ssl_siamese.io import migrations
+from ssl_siamese.io.ownership import write_own
 
 log = logging.getLogger(__name__)
 
 SKIPPED_NAMED = 5
 
 
-class Manner(NamedTuple):
+class JobMode(NamedTuple):
     """How a job is run. ``started`` is when its user began to wait, on the monotonic clock."""
 
     started: float
@@ -55,18 +56,18 @@ class Briefing(NamedTuple):
     state: Path
 
 
-def carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], manner: Manner) -> None:
-    place = Place.of(settings["trainer"])
-    with team_at(place) as team:
-        _lead(folder, job, settings, manner, team, place)
+def carry_out(folder: RunFolder, job: Job, settings: dict[str, Any], mode: JobMode) -> None:
+    topology = Topology.of(settings["trainer"])
+    with join_processes(topology) as processes:
+        _lead(folder, job, settings, mode, processes, topology)
 
 
-def assist(team: Team, place: Place) -> None:
+def assist(processes: DistributedContext, topology: Topology) -> None:
     """Do a follower's share of the features and of the training."""
-    if (briefing := team.from_leader(lambda: cast(Briefing | None, None))) is None:
+    if (briefing := processes.from_leader(lambda: cast(Briefing | None, None))) is None:
         return
     settings = briefing.settings
-    pipeline, cache = _pipeline(settings, team, place)
+    pipeline, cache = _pipeline(settings, processes, topology)
     if pipeline.corpus.fingerprint(cache) != briefing.data:
         raise InputError("the images or labels differ from those of the first process")
     keep_freed_memory()
@@ -75,39 +76,49 @@ def assist(team: Team, place: Place) -> None:
     pipeline.train(Saving(briefing.state, settings["save_seconds"]))
 
 
-def _pipeline(settings: dict[str, Any], team: Team, place: Place) -> tuple[Pipeline, Cache]:
+def _pipeline(
+    settings: dict[str, Any], processes: DistributedContext, topology: Topology
+) -> tuple[Pipeline, FeatureCache]:
     recipe, source, options, device = build_plan(settings)
-    device, options = device_at(place, device, settings["device"]), replace(options, team=team)
+    device, options = (
+        device_at(topology, device, settings["device"]),
+        replace(options, processes=processes),
+    )
     pipeline = Pipeline(source.load(settings["seed"]), recipe, settings["seed"], device, options)
-    return pipeline, Cache.within(settings["data_dir"])
+    return pipeline, FeatureCache.within(settings["data_dir"])
 
 
 def _lead(
-    folder: RunFolder, job: Job, settings: dict[str, Any], manner: Manner, team: Team, place: Place
+    folder: RunFolder,
+    job: Job,
+    settings: dict[str, Any],
+    mode: JobMode,
+    processes: DistributedContext,
+    topology: Topology,
 ) -> None:
     require_network_is_used(settings, job.typed)
-    (pipeline, cache), bar = _pipeline(settings, team, place), not manner.parallel
+    (pipeline, cache), bar = _pipeline(settings, processes, topology), not mode.parallel
     corpus, recipe = pipeline.corpus, pipeline.recipe
     options, device = pipeline.options, pipeline.device
     with ExitStack() as stack:
         start_file = stack.enter_context(logging_to_file(folder.log))
-        if manner.in_rounds or not folder.result.exists():
+        if mode.in_rounds or not folder.result.exists():
             describe_corpus(corpus, recipe, device)
         job.data = _fingerprint(corpus, cache, bar)
-        folder.require_free_for(job, manner.in_rounds)
+        folder.require_free_for(job, mode.in_rounds)
         if folder.holds_other_data(job):
             labels = settings["dataset"].get("labels")
             put_away(folder, labels and Path(labels).expanduser())
-        if folder.result.exists() and is_complete(folder, job, restores=not manner.in_sweep):
+        if folder.result.exists() and is_complete(folder, job, restores=not mode.in_sweep):
             log.info("Already finished.")
-            team.from_leader(lambda: None)
+            processes.from_leader(lambda: None)
             return
 
         briefing = Briefing(settings, job.data, _max_pool(pipeline, folder), folder.state)
-        team.from_leader(lambda: briefing)
-        if team.size > 1:
-            log.info("%d processes share the run.", team.size)
-        stack.enter_context(_timed(folder, job, manner.started))
+        processes.from_leader(lambda: briefing)
+        if processes.size > 1:
+            log.info("%d processes share the run.", processes.size)
+        stack.enter_context(_timed(folder, job, mode.started))
         write_own(folder.config, OmegaConf.to_yaml(settings), lambda content: True)
         start_file()
         keep_freed_memory()
@@ -116,8 +127,8 @@ def _lead(
         if settings.get("logger"):
             logger = stack.enter_context(resumable_logger(settings["logger"], folder, job))
             options = replace(options, loggers=[logger])
-        if manner.parallel and settings["device"] in ("auto", "cuda") and device.type == "cuda":
-            if team.size > 1:
+        if mode.parallel and settings["device"] in ("auto", "cuda") and device.type == "cuda":
+            if processes.size > 1:
                 raise InputError("launcher=local gives a job one GPU: leave out trainer.devices")
             device = stack.enter_context(_leased_device(settings["jobs_per_gpu"]))
             log.info("Leased %s.", device)
@@ -127,7 +138,7 @@ def _lead(
         train_in_folder(folder, job, pipeline, progress, partial(counting, bar=False))
 
 
-def _fingerprint(corpus: Corpus, cache: Cache, bar: bool) -> str:
+def _fingerprint(corpus: Corpus, cache: FeatureCache, bar: bool) -> str:
     files = [file for part in corpus.parts for file in part.originals if isinstance(file, Path)]
     with counting("Looking for changed files", len(files), bar) as advance:
         cache.digests(files, advance)
@@ -150,10 +161,9 @@ def _timed(folder: RunFolder, job: Job, started: float) -> Iterator[None]:
 
 
 def _max_pool(pipeline: Pipeline, folder: RunFolder) -> int | None:
-    """A run from before that setting continues on its whole pool."""
-    most, given = pipeline.recipe.pseudo_labels.max_pool, sum(pipeline.corpus.label_counts())
-    state = next(folder.path.glob("state*.pt"), None)
-    return None if most and state and len(RunState.load(state).labels) > given + most else most
+    state, given = next(folder.path.glob("state*.pt"), None), sum(pipeline.corpus.label_counts())
+    n_pool = len(RunState.load(state).labels) - given if state else 0
+    return migrations.max_pool_of_state(pipeline.recipe.pseudo_labels.max_pool, n_pool)
 
 
 def _with_max_pool(pipeline: Pipeline, most: int | None) -> Pipeline:
@@ -161,7 +171,7 @@ def _with_max_pool(pipeline: Pipeline, most: int | None) -> Pipeline:
     return replace(pipeline, recipe=replace(pipeline.recipe, pseudo_labels=settings))
 
 
-def _encoded(pipeline: Pipeline, cache: Cache, bar: bool) -> Pipeline:
+def _encoded(pipeline: Pipeline, cache: FeatureCache, bar: bool) -> Pipeline:
     passed_over = pipeline.corpus.skipped
     pipeline = pipeline.encoded(cache, partial(counting, bar=bar))
     skipped = [item for item in pipeline.corpus.skipped.items() if item[0] not in passed_over]

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from hydra.utils import instantiate
 
-from ssl_siamese.data.source import Source
+from ssl_siamese.data.sources.source import Source
+from ssl_siamese.engine.recipe import Recipe
+from ssl_siamese.engine.trainer import TrainerOptions
 from ssl_siamese.errors import InputError, require_integer, require_number
 from ssl_siamese.models.blueprint import Blueprint
-from ssl_siamese.training.recipe import Recipe
-from ssl_siamese.training.trainer import TrainerOptions
 
 
 class Plan(NamedTuple):
@@ -65,6 +65,7 @@ def build_recipe(settings: dict[str, Any]) -> Recipe:
     return Recipe(
         network=Blueprint(arguments.pop("_target_"), arguments),
         loss=loss,
+        unlabeled_loss=build_part("unlabeled_loss", settings.get("unlabeled_loss"), _partial_=True),
         optimizer=build_part("optimizer", settings["optimizer"], _partial_=True),
         labeler=build(settings["labeler"]),
         selector=build(settings["selector"]),

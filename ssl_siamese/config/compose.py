@@ -14,17 +14,27 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.config import config_dir
-from ssl_siamese.training import PseudoLabels, Training
+from ssl_siamese.settings import PseudoLabels, Training
 
 # The groups that decide what a run computes.
-METHOD_GROUPS = ("dataset", "recipe", "model", "labeler", "selector", "augmentation")
+METHOD_GROUPS = (
+    "dataset",
+    "recipe",
+    "model",
+    "labeler",
+    "selector",
+    "augmentation",
+    "unlabeled_loss",
+)
+# What the data set and the recipe offer to the other groups.
+NOT_SETTINGS = ("defaults_for", "from_dataset", "from_recipe")
 
 
 def _per(cases: Mapping[str, Any], *, _root_: DictConfig) -> Any:
     """``${per:{a|b: 1, c+d: 2, else: 3}}``: the first case that fits the chosen options."""
     # In a defaults list, the root holds the groups' choices themselves.
     names = _root_.get("defaults_for", _root_)
-    chosen = {"else", *(names.get(group) for group in ("dataset", "recipe", "labeler", "selector"))}
+    chosen = {"else", *(names.get(group) for group in METHOD_GROUPS)}
     return next(
         value
         for case, value in cases.items()
@@ -39,7 +49,7 @@ OmegaConf.register_new_resolver(
 ConfigStore.instance().store(
     "ssl_siamese_settings",
     {
-        key: {"_target_": f"ssl_siamese.training.{part.__name__}", **asdict(part())}
+        key: {"_target_": f"ssl_siamese.settings.{part.__name__}", **asdict(part())}
         for key, part in {"training": Training, "pseudo_labels": PseudoLabels}.items()
     },
 )
@@ -56,10 +66,12 @@ def resolved(config: DictConfig) -> dict[str, Any]:
     """Return the settings that a job uses, with every reference filled in."""
     shown = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
     tree = cast(dict[str, Any], OmegaConf.to_container(shown, resolve=True, throw_on_missing=True))
-    del tree["defaults_for"]
+    for key in NOT_SETTINGS:
+        del tree[key]
     return tree
 
 
+@cache
 def options_of(group: str) -> list[str]:
     return sorted(path.stem for path in (config_dir() / group).glob("[!_]*.yaml"))
 

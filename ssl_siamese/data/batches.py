@@ -1,8 +1,36 @@
 """Plan a fit's batches, so that each holds triplets and every labeled image gets its turn."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from torch import Tensor
+
+from ssl_siamese.data import Augmentation
+from ssl_siamese.data.split import Split
+from ssl_siamese.errors import InputError
 
 FEWEST_OF_A_CLASS = 4
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Draws labeled images, the same number from each class, and augments them."""
+
+    batch_size: int
+    given_share: float | None
+    augmentation: Augmentation | None
+
+    def plan(self, split: Split, steps: int, rng: np.random.Generator, least: int) -> np.ndarray:
+        """Return ``[steps, rows]``, for at ``least`` so many processes to share."""
+        labels, given = split.labels.numpy(), split.given.numpy()
+        plan = plan_batches(labels, given, steps, self.batch_size, self.given_share, rng)
+        if plan.shape[1] < least:
+            raise InputError(f"a batch of {plan.shape[1]} leaves a process with no image")
+        return plan
+
+    def batch(self, inputs: Tensor, labels: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
+        """Return what the objective gets for one row of the plan."""
+        return self.augmentation(inputs) if self.augmentation else inputs, labels
 
 
 def plan_batches(

@@ -8,9 +8,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cache.feature_cache import FeatureCache
+from ssl_siamese.data.images.pictures import Picture
 from ssl_siamese.data.mapped import blocks, take_rows
-from ssl_siamese.data.pictures import Picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -119,6 +119,11 @@ class Corpus:
         return [part for part in (self.train, self.test, self.validation) if part]
 
     @property
+    def visible(self) -> "Corpus":
+        """What a method may see: no true label of the pool, and nothing that is held out."""
+        return Corpus(self.classes, self.train, copies=self.copies)
+
+    @property
     def groups(self) -> Tensor:
         """``[n]``, the same for training images that are copies or near copies of each other."""
         return self.copies.near if self.copies else torch.arange(len(self.train))
@@ -141,7 +146,7 @@ class Corpus:
             raise InputError(f"the class {self.classes[counts.index(0)]!r} has no labeled image")
         return counts
 
-    def fingerprint(self, cache: Cache) -> str:
+    def fingerprint(self, cache: FeatureCache) -> str:
         """Return a digest of all that a run sees, to notice data that changes under it."""
         digest = hashlib.sha256(repr(self.classes).encode())
         for samples in self.parts:

@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ssl_siamese.data.arrays import CHANNEL_COUNTS, as_inputs
-from ssl_siamese.data.in_memory import as_samples
-from ssl_siamese.data.pictures import Picture, as_rgb, upright
+from ssl_siamese.data.images.pictures import Picture, as_rgb, upright
+from ssl_siamese.data.sources.arrays import CHANNEL_COUNTS, as_inputs
+from ssl_siamese.data.sources.in_memory import as_samples
 from ssl_siamese.errors import InputError
 
 NAME = "the images"

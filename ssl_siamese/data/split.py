@@ -8,6 +8,10 @@ from torch import Tensor
 from ssl_siamese.labeling import UNLABELED
 
 
+def rows_of(mask: Tensor) -> Tensor:
+    return mask.nonzero()[:, 0]
+
+
 @dataclass(frozen=True)
 class Split:
     """The labeled set and the pool.

@@ -7,10 +7,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ssl_siamese.data.encoding import Encoder, Pixels
-from ssl_siamese.data.pictures import LONG, LUMA
+from ssl_siamese.data.images.encoding import Encoder, Pixels
+from ssl_siamese.data.images.pictures import LONG, LUMA
 from ssl_siamese.errors import InputError
-from ssl_siamese.models.backbone import LONGEST
+from ssl_siamese.models.backbones.backbone import LONGEST, Backbone
 
 # The mean difference, in gray levels, up to which a framing is taken for the encoder's own.
 TOLERANCE = 1.5
@@ -58,7 +58,7 @@ class Framing(nn.Module):
         best = min((cls(shape, *choice) for choice in choices), key=difference)
         if difference(best) > TOLERANCE:
             raise InputError("its backbone does more to a picture than resize and crop it")
-        best.tiles = encoder.tiles
+        best.tiles = isinstance(encoder, Backbone) and encoder.tiles
         return best
 
     def forward(self, image: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch.export import Dim
 from ssl_siamese.errors import InputError
 from ssl_siamese.export.framing import Framing
 from ssl_siamese.models import Classifier
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.backbones.backbone import Backbone
 
 OPSET = 18
 PRODUCER = "ssl-siamese"
@@ -48,13 +48,16 @@ class _Answer(nn.Module):
         if self.backbone:
             inputs = self.backbone(views / 255).mean(dim=0, keepdim=True)
         embedding = self.embedder.embed_batch(inputs, exact=True)
+        return classifier.judge(inputs, self._distances(embedding))[0][0], embedding[0]
+
+    def _distances(self, embedding: Tensor) -> Tensor:
+        """Its own search cannot be traced: its shapes depend on the labels."""
+        classifier = self.classifier
+        if not len(classifier.references):
+            return classifier.distances(embedding)
         distances = (classifier.references - embedding).square().sum(dim=1).sqrt()
         nearest = torch.full((len(classifier.classes),), torch.inf)
-        nearest = nearest.scatter_reduce(0, classifier.reference_labels, distances, "amin")
-        probabilities = classifier.probabilities(nearest[None])
-        if classifier.memory:
-            probabilities = classifier.memory.answer(inputs, probabilities, torch.float32)
-        return probabilities[0], embedding[0]
+        return nearest.scatter_reduce(0, classifier.reference_labels, distances, "amin")[None]
 
 
 def _traced(

@@ -1,8 +1,8 @@
 """Guess labels for the pool, and choose which guesses to trust. Plain tensor code."""
 
 from ssl_siamese.labeling.guess import UNLABELED, Guess, Labeler
+from ssl_siamese.labeling.knn import NearestNeighbor
 from ssl_siamese.labeling.llgc import LLGC
-from ssl_siamese.labeling.nearest import NearestNeighbor
 from ssl_siamese.labeling.selectors import GrowingShare, Selector, Threshold, TopPercent
 from ssl_siamese.labeling.spread import Spread
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ssl_siamese.labeling.search import exact_neighbors
+from ssl_siamese.labeling.search.exact import exact_neighbors
 
 VOTERS = 15
 

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from ssl_siamese.labeling.neighbors import nearest_others
-from ssl_siamese.labeling.search import distance_factors, tiles
+from ssl_siamese.labeling.search.exact import distance_factors, tiles
+from ssl_siamese.labeling.search.graph_neighbors import nearest_others
 
 Graph = Callable[[Tensor], Tensor]
 

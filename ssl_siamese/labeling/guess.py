@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,6 +10,8 @@ from torch import Tensor
 from ssl_siamese.errors import InputError
 
 UNLABELED = -1
+# Keeps a logarithm or a ratio of scores finite.
+LEAST_SCORE = 1e-30
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,28 @@ class Guess:
         """Make the confidence the best class's share of the two best scores, if there are any."""
         if self.scores is None:
             return self
-        best, second = self.scores.clamp(min=1e-30).topk(2, dim=1).values.T
+        best, second = self.scores.clamp(min=LEAST_SCORE).topk(2, dim=1).values.T
         return Guess(self.labels, best / (best + second) * (self.confidence > 0), self.scores)
 
 
 Labeler = Callable[[Tensor, Tensor], Guess]
+
+
+def ask_labeler(labeler: Labeler, points: Tensor, labels: Tensor) -> Guess:
+    """Call any labeler. A user's own may answer with arrays, and with no scores."""
+    points = for_labelers(points)
+    answer = labeler(points, labels.to(points.device))
+    on_device, scores = (
+        partial(torch.as_tensor, device=points.device),
+        getattr(answer, "scores", None),
+    )
+    scores = None if scores is None else on_device(scores)
+    return Guess(on_device(answer.labels).long(), on_device(answer.confidence), scores)
+
+
+def for_labelers(points: Tensor) -> Tensor:
+    """MPS lacks some of their operations."""
+    return points.cpu() if points.device.type == "mps" else points
 
 
 def checked_points(embeddings: Tensor) -> Tensor:

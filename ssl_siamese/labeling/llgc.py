@@ -12,7 +12,7 @@ from torch.nn.functional import one_hot
 from ssl_siamese.errors import require_choice, require_integer, require_number
 from ssl_siamese.labeling.graph import DEFAULT_NEIGHBORS, Graph, Reordered, neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
-from ssl_siamese.labeling.nearest import NearestNeighbor
+from ssl_siamese.labeling.knn import NearestNeighbor
 
 TOLERANCE = 1e-4
 MAX_STEPS = 1000

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, unfold
 
-from ssl_siamese.labeling.closest import sample
 from ssl_siamese.labeling.pooling import grid_means
+from ssl_siamese.labeling.search.cosine import sample
 from ssl_siamese.labeling.whitening import half_whitener
 
 SIDE = 5
@@ -33,7 +33,11 @@ def patch_points(images: Tensor, count: int, power: float, components: int | Non
         components: As in ``half_whiten``.
     """
     patterns = learn_patterns(images, count).to(images.device)
-    whiten = half_whitener(patch_features(sample(images), patterns, power), components)
+    sampled = patch_features(sample(images), patterns, power)
+    whiten = half_whitener(sampled, components)
+    if len(sampled) == len(images):
+        return whiten(sampled)
+    del sampled
     blocks = images.split(IMAGES_AT_ONCE)
     return torch.cat([whiten(patch_features(block, patterns, power)) for block in blocks])
 

@@ -12,7 +12,6 @@ from ssl_siamese.labeling.guess import UNLABELED, Guess
 STEPS = 100
 # LLGC's scores are nearly flat, so their totals can match while the winners' counts do not.
 SHARPNESS = 4
-ODDS_STEPS, LONGEST_ODDS = 3, 20
 
 
 def class_proportions(
@@ -60,29 +59,3 @@ def match_proportions(guess: Guess, proportions: Tensor, pool: Tensor | bool = T
     confidence[reached], labels[reached] = scores.max(dim=1)
     all_scores[reached] = scores
     return Guess(labels, confidence, all_scores)
-
-
-def favor_dominant(guess: Guess) -> Guess:
-    """If one class has most of these guesses, weigh its scores by its odds against all others.
-
-    A network trains on its classes equally, so a few of a large class's images among a rare
-    class's pseudo-labels would draw in more with each round.
-    """
-    scores = guess.scores
-    assert scores is not None
-    weights = torch.ones_like(scores[0])
-    for _ in range(ODDS_STEPS):
-        counts = torch.bincount((scores * weights).argmax(dim=1), minlength=len(weights))
-        odds = counts / (len(scores) - counts + 1)
-        weights = odds.clamp(1, LONGEST_ODDS)
-    return reweighted(guess, weights.log())
-
-
-def reweighted(guess: Guess, offsets: Tensor) -> Guess:
-    """Guess again, with ``offsets`` ``[classes]`` added to the logarithms of the scores."""
-    assert guess.scores is not None
-    scores = normalize(guess.scores.clamp(min=1e-30), p=1, dim=1)
-    shares = torch.softmax(scores.log() + offsets, dim=1)
-    # The confidence keeps its part for familiarity.
-    confidence = guess.confidence * shares.amax(dim=1) / scores.amax(dim=1)
-    return Guess(shares.argmax(dim=1), confidence.clamp(max=1), shares)

@@ -7,12 +7,24 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ssl_siamese.errors import require_choice, require_number
-from ssl_siamese.labeling.guess import Guess
+from ssl_siamese.errors import InputError, require_choice, require_number
+from ssl_siamese.labeling.guess import UNLABELED, Guess
 
 # Takes the pool's guesses and the run's progress, from 0 at the first meta-iteration to 1 at the
-# last. Returns the chosen rows.
+# last. Returns the chosen rows, or a mask of them.
 Selector = Callable[[Guess, float], Tensor]
+
+
+def ask_selector(selector: Selector, guess: Guess, progress: float) -> Tensor:
+    """Call any selector, and return the rows that it chose and that have a guess."""
+    chosen, count = torch.as_tensor(selector(guess, progress)).cpu(), len(guess.labels)
+    try:
+        rows = torch.arange(count)[chosen if chosen.numel() else []].flatten()
+    except IndexError as error:
+        raise InputError(
+            f"the selector must return rows below {count}, or a mask: {error}"
+        ) from error
+    return rows[guess.labels.cpu()[rows] != UNLABELED]
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ssl_siamese.labeling.guess import Guess
-from ssl_siamese.labeling.priors import reweighted
+from ssl_siamese.labeling.guess import LEAST_SCORE, Guess
 
 # A model's mistakes make the classes look more equal than they are. This power undoes that.
 SHARPENING = 1.5
@@ -20,6 +19,7 @@ LEAST_DOUBT, DOUBT_OF_ONE_LABEL = 0.1, 0.7
 # A class dominates at so many times the size of the others. Its odds are then raised this far.
 DOMINANT_SIZE, DOMINANT_RAISE = 3, 1.25
 PRIOR_STEPS = 30
+ODDS_STEPS, LONGEST_ODDS = 3, 20
 SWEEPS, TOLERANCE = 50, 0.005
 
 
@@ -62,10 +62,36 @@ class ShareLimits(NamedTuple):
         least = ((self.least * total).floor() - taken).clamp(min=0).long().tolist()
         most = ((self.most * total).ceil() - taken).clamp(min=0).long().tolist()
         if guess.scores is not None and reached.any():
-            offsets = class_offsets(guess.scores[reached].clamp(min=1e-30).log(), least, most)
+            offsets = class_offsets(guess.scores[reached].clamp(min=LEAST_SCORE).log(), least, most)
             if offsets.any():
-                guess = reweighted(guess, offsets)
+                guess = _reweighted(guess, offsets)
         return _without_surplus(guess, most)
+
+
+def favor_dominant(guess: Guess) -> Guess:
+    """If one class has most of these guesses, weigh its scores by its odds against all others.
+
+    A network trains on its classes equally, so a few of a large class's images among a rare
+    class's pseudo-labels would draw in more with each round.
+    """
+    scores = guess.scores
+    assert scores is not None
+    weights = torch.ones_like(scores[0])
+    for _ in range(ODDS_STEPS):
+        counts = torch.bincount((scores * weights).argmax(dim=1), minlength=len(weights))
+        odds = counts / (len(scores) - counts + 1)
+        weights = odds.clamp(1, LONGEST_ODDS)
+    return _reweighted(guess, weights.log())
+
+
+def _reweighted(guess: Guess, offsets: Tensor) -> Guess:
+    """Guess again, with ``offsets`` ``[classes]`` added to the logarithms of the scores."""
+    assert guess.scores is not None
+    scores = normalize(guess.scores.clamp(min=LEAST_SCORE), p=1, dim=1)
+    shares = torch.softmax(scores.log() + offsets, dim=1)
+    # The confidence keeps its part for familiarity.
+    confidence = guess.confidence * shares.amax(dim=1) / scores.amax(dim=1)
+    return Guess(shares.argmax(dim=1), confidence.clamp(max=1), shares)
 
 
 def class_offsets(logits: Tensor, least: list[int], most: list[int]) -> Tensor:

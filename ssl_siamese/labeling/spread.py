@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, one_hot
 from ssl_siamese.labeling.graph import neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.llgc import LLGC
-from ssl_siamese.labeling.memory import UNFAMILIAR, Surroundings
+from ssl_siamese.labeling.novelty import UNFAMILIAR, NoveltyScore
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.labeling.whitening import half_whiten, local_whitening, on_sphere
 
@@ -66,12 +66,12 @@ class SpreadFeatures:
         thirds = self.features.chunk(3, dim=1)
         for third, features in zip(thirds, (self.points, near, far), strict=True):
             normalize(third.addmm_(features, whitening, beta=0), dim=1, out=third)
-        self.surroundings = Surroundings(self.points, normalize(near.add_(far), out=near), lift)
+        self.novelty = NoveltyScore(self.points, normalize(near.add_(far), out=near), lift)
 
     def __call__(self, labels: Tensor) -> Guess:
         guess = self.undoubted(labels)
         labeled = torch.as_tensor(labels, device=self.points.device) != UNLABELED
-        fit = self.surroundings.familiarity(labeled)
+        fit = self.novelty.familiarity(labeled)
         confidence = torch.where(fit < UNFAMILIAR, 0, guess.confidence * fit)
         return Guess(guess.labels, confidence.masked_fill_(labeled, 1), guess.scores)
 

@@ -1,30 +1,82 @@
 """Choose the images whose labels would help most."""
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from ssl_siamese.labeling.closest import Closest
+from ssl_siamese.labeling.predictions import Predictions
+from ssl_siamese.labeling.search.cosine import Closest
 
-# Each candidate is compared with every other, so a larger pool is sampled evenly.
+# Gives some rows' points, at unit length.
+PointsOf = Callable[[Tensor], Tensor]
+
+# Each candidate is compared with every other, so a larger pool is sampled.
 MOST_CANDIDATES = 4000
+# The first picks only cover the folder, since the guesses mean little yet.
+COVERING_PICKS = 20
 # A sure guess far from every label can still be wrong, with its whole cluster.
 LEAST_DOUBT = 0.1
+IMAGES_A_GROUP = 15
 
 
-def suggest(points: Tensor, pool: Tensor, given: Tensor, confidence: Tensor, count: int) -> Tensor:
-    """Return rows that each stand for many doubtful images which no label is near, best first.
+class Suggester:
+    """Does once all that depends on the points alone. ``groups`` is the same for copies."""
 
-    Args:
-        points: ``[n, dimensions]``, at unit length.
-        pool: The rows to choose from.
-        given: The labeled rows.
-        confidence: ``[n]``, from 0 to 1.
-        count: How many, at most.
-    """
-    pool = pool[:: 1 + (len(pool) - 1) // MOST_CANDIDATES] if len(pool) else pool
-    doubt = LEAST_DOUBT + 1 - confidence[pool]
-    covered = Closest(points[pool], points.__getitem__)(given)
-    return pool[Coverage(points[pool]).choose(covered, doubt, count)]
+    def __init__(self, points: PointsOf, groups: Tensor, seed: int) -> None:
+        self.points, self.groups = points, groups
+        rows = torch.from_numpy(np.random.default_rng(seed).permutation(len(groups)))
+        self.random_order = rows[groups[rows] == rows]  # One of each set of copies.
+        self.candidates = self.random_order[-MOST_CANDIDATES:].sort().values
+        candidates = points(self.candidates)
+        self.coverage, self.covered = Coverage(candidates), Closest(candidates, points)
+
+    def random(self, known: Tensor, predictions: Predictions | None) -> Tensor:
+        """Return the rows that a check may draw, in an order that owes nothing to the guesses."""
+        free = self._free(known) & ~predictions.strangers if predictions else self._free(known)
+        return self.random_order[free[self.random_order]]
+
+    def pick(
+        self, known: Tensor, predictions: Predictions | None, kinds: list[str]
+    ) -> list[tuple[int, str]]:
+        """Return a row for each of ``kinds``: drawn at ``random``, or ``suggested`` for being hard.
+
+        Args:
+            known: The rows that the user has answered for. Their copies are not picked either.
+        """
+        drawn = self.random(known, predictions)[: kinds.count("random")]
+        free, doubt = self._free(known).index_fill_(0, drawn, False), torch.ones(len(self.groups))
+        if predictions and len(known) >= COVERING_PICKS:
+            best, second = predictions.probabilities.topk(2).values.T
+            doubt = (1 - best + second) ** 2
+        hard = self._hard(known, doubt.index_fill(0, known, 0), free, len(kinds) - len(drawn))
+        queues = {"random": iter(drawn.tolist()), "suggested": iter(hard)}
+        return [(row, how) for how in kinds if (row := next(queues[how], None)) is not None]
+
+    def in_groups(self, rows: Tensor, confidence: Tensor, most: int) -> list[Tensor]:
+        """Return the rows in groups, the largest first, each led by its most typical."""
+        if not len(rows):
+            return []
+        points, step = self.points(rows), 1 + (len(rows) - 1) // MOST_CANDIDATES
+        doubt, count = LEAST_DOUBT + 1 - confidence[rows[::step]], 1 + len(rows) // IMAGES_A_GROUP
+        leaders = Coverage(points[::step]).choose(-torch.ones_like(doubt), doubt, min(most, count))
+        likeness, nearest = (points @ points[::step][leaders].T).max(dim=1)
+        order = likeness.argsort(descending=True, stable=True)
+        groups = [rows[order[nearest[order] == group]] for group in nearest.unique()]
+        return sorted(groups, key=len, reverse=True)
+
+    def _free(self, known: Tensor) -> Tensor:
+        return ~torch.isin(self.groups, self.groups[known])
+
+    def _hard(self, known: Tensor, doubt: Tensor, free: Tensor, count: int) -> list[int]:
+        covered, rows = self.covered(known), self.candidates
+        hard = rows[self.coverage.choose(covered, doubt[rows], count, free[rows])].tolist()
+        if len(hard) < count:  # The candidates of a large folder have run out.
+            free[hard] = False
+            rest = self.random_order[free[self.random_order]]
+            hard += rest[doubt[rest].argsort(descending=True)][: count - len(hard)].tolist()
+        return hard
 
 
 class Coverage:
@@ -50,15 +102,3 @@ class Coverage:
             lost = similarity[nearer].clamp_(before, covered[nearer, None]).sub_(before)
             gain -= doubt[nearer] @ lost
         return chosen
-
-
-def in_groups(points: Tensor, confidence: Tensor, count: int) -> list[Tensor]:
-    """Return the rows in ``count`` groups, the largest first, each led by its most typical."""
-    rows = torch.arange(len(points))
-    if not len(rows):
-        return []
-    leaders = suggest(points, rows, rows[:0], confidence, count)
-    likeness, nearest = (points @ points[leaders].T).max(dim=1)
-    order = likeness.argsort(descending=True, stable=True)
-    groups = [order[nearest[order] == group] for group in nearest.unique()]
-    return sorted(groups, key=len, reverse=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from ssl_siamese.labeling.search import exact_neighbors
+from ssl_siamese.labeling.search.exact import exact_neighbors
 
 # In units of the features' own size.
 LIFT = 3

@@ -1,12 +1,14 @@
 """The loss, the networks, and the classifier that a run returns."""
 
 from ssl_siamese.models.classifier import Classifier
-from ssl_siamese.models.head import LinearHead
 from ssl_siamese.models.loss import BatchAllTripletLoss
 from ssl_siamese.models.model_file import load_model
-from ssl_siamese.models.modern import FastNet, ResNet9, WideResNet
-from ssl_siamese.models.networks import CifarNet, SmallNet
-from ssl_siamese.models.timm_net import TimmNet
+from ssl_siamese.models.networks.fast_net import FastNet
+from ssl_siamese.models.networks.linear import LinearHead
+from ssl_siamese.models.networks.paper import CifarNet, SmallNet
+from ssl_siamese.models.networks.resnet9 import ResNet9
+from ssl_siamese.models.networks.timm_net import TimmNet
+from ssl_siamese.models.networks.wide_resnet import WideResNet
 
 __all__ = [
     "BatchAllTripletLoss",

@@ -1,23 +1,21 @@
 """What a run returns: an embedder, and the labeled points that it classifies by."""
 
 import copy
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ssl_siamese.data.encoding import Encoder, Pixels, encode_all
+from ssl_siamese.data.images.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.data.model_inputs import as_batch
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling.memory import Memory
-from ssl_siamese.labeling.search import class_distances
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.labeling.predictions import Predictions
+from ssl_siamese.labeling.search.exact import class_distances
+from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.embedder import Embedder
-
-# Far beside any logit, and near enough for float32.
-FAR = 1e4
 
 
 @dataclass
@@ -28,7 +26,8 @@ class Classifier:
         classes: The names, in the order of the labels.
         input_shape: ``[channels, height, width]``, or ``[features]``.
         references: ``[r, dimensions]``, the embeddings of given and pseudo-labeled images
-            or, with ``classify_by=mean``, each class's mean of them.
+            or, with ``classify_by=mean``, each class's mean of them. There are none
+            if the embedder ends in logits.
         reference_labels: ``[r]``.
         temperature: Divides the distances to the classes, to make probabilities of them.
         encoder: Makes the inputs from pictures, if they are not the pixels as they come.
@@ -42,13 +41,12 @@ class Classifier:
     reference_labels: Tensor
     temperature: float = 0.1
     encoder: Encoder | None = None
-    memory: Memory | None = None
+    memory: MemoryBank | None = None
 
     @classmethod
     def of_logits(cls, classes: list[str], shape: list[int], embedder: Embedder) -> "Classifier":
-        """From far along its own axis, a class is nearer by its logit, which gives the softmax."""
-        axes = torch.eye(len(classes), device=embedder.offset.device)
-        return cls(classes, shape, embedder, FAR * axes, axes.argmax(dim=1), temperature=1)
+        none = embedder.offset.new_empty(0, len(classes))
+        return cls(classes, shape, embedder, none, none[:, 0].long(), temperature=1)
 
     def predict(self, images: Any) -> list[str]:
         """Return a class name for each image: of one or many paths, PIL images or arrays."""
@@ -62,15 +60,14 @@ class Classifier:
         """Return ``[n, dimensions]``."""
         return self.embedder.embed(self.inputs(images), exact=True)
 
-    def to(self, device: str | torch.device) -> "Classifier":
+    def to(self, device: str | torch.device) -> Self:
+        """Move it, in place."""
         if isinstance(self.encoder, Backbone):
             self.encoder.to(device)
-        return replace(
-            self,
-            embedder=self.embedder.to(device),
-            references=self.references.to(device),
-            reference_labels=self.reference_labels.to(device),
-        )
+        self.embedder.to(device)
+        self.references = self.references.to(device)
+        self.reference_labels = self.reference_labels.to(device)
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds its tensors on the CPU, so that it opens anywhere."""
@@ -82,15 +79,22 @@ class Classifier:
         device = state.pop("device", None)
         vars(self).update(state)
         if device and device.type == "cuda" and device.index < torch.cuda.device_count():
-            vars(self).update(vars(self.to(device)))
+            self.to(device)
 
     def classify(self, inputs: Tensor, exact: bool = True) -> tuple[Tensor, Tensor]:
         """Return the embeddings of ``inputs``, and float64 probabilities ``[n, classes]``."""
         embeddings = self.embedder.embed(inputs, exact=exact)
-        probabilities = self.probabilities(self.distances(embeddings).cpu().double())
+        return embeddings.cpu(), self.judge(inputs, self.distances(embeddings).cpu().double())[0]
+
+    def judge(self, inputs: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the probabilities, and each input's familiarity, in the type of ``distances``.
+
+        In float64, an image's answer does not depend on its batch.
+        """
+        probabilities = self.probabilities(distances)
         if self.memory:
-            probabilities = self.memory.answer(inputs, probabilities)
-        return embeddings.cpu(), probabilities
+            return self.memory.judge(inputs, probabilities, distances.dtype)
+        return probabilities, torch.ones_like(distances[:, 0])
 
     def inputs(self, images: Any) -> Tensor:
         """Return what the network takes."""
@@ -111,10 +115,13 @@ class Classifier:
         return self.encoder or Pixels(*self.input_shape)
 
     def distances(self, embeddings: Tensor, itself: Tensor | None = None) -> Tensor:
-        """Return ``[n, classes]``: how far each class's nearest reference is."""
+        """Return ``[n, classes]``: how far each class's nearest reference is, or its log loss."""
+        if not len(self.references):
+            return -embeddings.log_softmax(dim=1)
+        itself = None if itself is None else itself.to(embeddings.device)
         return class_distances(
             embeddings, self.references, self.reference_labels, len(self.classes), itself
         )
 
     def probabilities(self, distances: Tensor) -> Tensor:
-        return torch.softmax(-distances / self.temperature, dim=1)
+        return Predictions(distances, self.temperature).shares

@@ -1,12 +1,14 @@
 """A network together with what comes before and after it."""
 
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from ssl_siamese.models.networks import Network
+from ssl_siamese.io import migrations
+from ssl_siamese.models.networks.base import Network
 
 
 class Embedder(nn.Module):
@@ -20,8 +22,6 @@ class Embedder(nn.Module):
 
     offset: Tensor
     scale: Tensor
-    own_forward = False  # Models and pickles of version 1 were trained without it.
-    ends_in_logits = False
 
     def __init__(
         self, network: nn.Module, channels: int, unit_length: bool = True, mirror: bool = False
@@ -30,13 +30,16 @@ class Embedder(nn.Module):
         self.network = network
         self.unit_length = unit_length
         self.mirror = mirror
-        self.mixed_precision = False
+        self.mixed_precision = self.ends_in_logits = False
         self.own_forward = type(network).forward is not Network.forward
         self.register_buffer("offset", torch.zeros(channels))
         self.register_buffer("scale", torch.full((channels,), 255.0))
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(migrations.lift_attributes("Embedder", state))
 
     def scaled(self, inputs: Tensor) -> Tensor:
         by_channel = (-1,) + (1,) * (inputs.ndim - 2)
@@ -80,10 +83,13 @@ class Embedder(nn.Module):
         return (normalize(embedding, dim=1) if self.unit_length else embedding), hidden.flatten(1)
 
     def embed_batch(self, batch: Tensor, hidden: bool = False, exact: bool = False) -> Tensor:
-        output = self.embedding_and_hidden(batch, exact)[hidden]
+        def output(inputs: Tensor) -> Tensor:
+            both = self.embedding_and_hidden(inputs, exact)
+            return torch.cat(both, dim=1) if hidden else both[0]
+
         if self.mirror and batch.ndim == 4:
-            output = (output + self.embedding_and_hidden(batch.flip(3), exact)[hidden]) / 2
-        return output
+            return (output(batch) + output(batch.flip(3))) / 2
+        return output(batch)
 
     @torch.no_grad()
     def embed(
@@ -94,7 +100,7 @@ class Embedder(nn.Module):
         Args:
             inputs: ``[n, ...]``, on any device.
             rows: The inputs to embed, if not all.
-            hidden: Return the hidden features, not the embedding.
+            hidden: Follow each embedding with its hidden features.
             exact: Use float32, as prediction does.
         """
         device = self.offset.device

@@ -9,27 +9,27 @@ from typing import Any
 import torch
 from torch import nn
 
-from ssl_siamese.data.encoding import Pixels
+from ssl_siamese.data.images.encoding import Pixels
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling.memory import Memory
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.io import migrations
+from ssl_siamese.io.storage import read_tensors, write_tensors
+from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.classifier import Classifier
 from ssl_siamese.models.embedder import Embedder
-from ssl_siamese.models.head import LinearHead
-from ssl_siamese.models.modern import FastNet, ResNet9, WideResNet
-from ssl_siamese.models.networks import CifarNet, SmallNet
-from ssl_siamese.models.timm_net import TimmNet
-from ssl_siamese.storage import read_tensors, write_tensors
+from ssl_siamese.models.networks.fast_net import FastNet
+from ssl_siamese.models.networks.linear import LinearHead
+from ssl_siamese.models.networks.paper import CifarNet, SmallNet
+from ssl_siamese.models.networks.resnet9 import ResNet9
+from ssl_siamese.models.networks.timm_net import TimmNet
+from ssl_siamese.models.networks.wide_resnet import WideResNet
 
-# Version 2 adds the memory, and these to the encoder. Version 3 adds a layer of logits.
-# A model has the lowest version that holds it.
-FORMAT_VERSION, NEW_KEYS = 3, ("tiles", "mean_pooled", "least_side")
 # By whole names: a prefix would let in all that these modules import.
 OWN_NETWORKS = {
     f"{module}{separator}{network.__name__}"
     for network in (CifarNet, FastNet, LinearHead, ResNet9, SmallNet, TimmNet, WideResNet)
-    for module in ("ssl_siamese.models", network.__module__)
+    for module in ("ssl_siamese.models", "ssl_siamese.models.networks", network.__module__)
     for separator in ".:"
 }
 REMEDY = "copy it again. In its run's folder, delete it and repeat the run's command"
@@ -38,9 +38,7 @@ REMEDY = "copy it again. In its run's folder, delete it and repeat the run's com
 def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
     """Write ``model.pt``. With no ``network``, the network is the encoder's backbone."""
     embedder, encoder = classifier.embedder, classifier.encoder and classifier.encoder.saved()
-    is_new = classifier.memory or (encoder and any(map(encoder.get, NEW_KEYS)))
     content = {
-        "format_version": 3 if embedder.ends_in_logits else 2 if is_new else 1,
         "classes": classifier.classes,
         "input_shape": classifier.input_shape,
         "encoder": encoder,
@@ -54,7 +52,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "temperature": classifier.temperature,
         "memory": classifier.memory and asdict(classifier.memory),
     }
-    write_tensors(path, content)
+    write_tensors(path, {"format_version": migrations.lowest_version(content), **content})
 
 
 def load_model(
@@ -70,8 +68,9 @@ def load_model(
     if not content.keys() & {"classes", "references"}:
         raise InputError(f"{path} is not an ssl-siamese model")
     try:
-        if content["format_version"] > FORMAT_VERSION:
+        if content["format_version"] > migrations.MODEL_VERSION:
             raise InputError("it is from a newer ssl-siamese: upgrade to open it")
+        content = migrations.lift_model(content)
         if content["network"] and (name := content["network"]["target"]) not in allowed:
             raise InputError(
                 f"its network, {name!r}, is code from outside ssl-siamese. If you trust it, add "
@@ -90,23 +89,23 @@ def _build(content: dict[str, Any]) -> Classifier:
     shape, saved = content["input_shape"], content["encoder"]
     encoder: Any = None
     if saved and "pixels" in saved:
-        encoder = replace(Pixels(*shape), least_side=saved.get("least_side", 0))
+        encoder = replace(Pixels(*shape), least_side=saved["least_side"])
     elif saved:
         encoder = Backbone.from_saved(saved)
     with torch.random.fork_rng(devices=[]):
         build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
         network = build(shape)
     embedder = Embedder(network, shape[0], content["unit_length"], content["mirror"])
-    embedder.own_forward = content.get("own_forward", False)
+    embedder.own_forward = content["own_forward"]
     if (logits := content["weights"].get("logits.weight")) is not None:
         embedder.end_in(nn.utils.skip_init(nn.Linear, *logits.T.shape))
     embedder.load_state_dict(content["weights"])
     references, labels = content["references"], content["reference_labels"]
     if any(weight.isnan().any() for weight in (references, *embedder.parameters())):
         raise ValueError("it holds NaN")
-    if len(labels) != len(references) or labels.max() >= len(content["classes"]):
+    lacks = not len(references) and logits is None
+    if lacks or len(labels) != len(references) or (labels >= len(content["classes"])).any():
         raise ValueError("its references do not fit its classes")
-    memory = content["memory"] if content["format_version"] > 1 else None
     return Classifier(
         content["classes"],
         shape,
@@ -115,5 +114,5 @@ def _build(content: dict[str, Any]) -> Classifier:
         labels,
         content["temperature"],
         encoder,
-        Memory(**memory) if memory else None,
+        MemoryBank(**content["memory"]) if content["memory"] else None,
     )

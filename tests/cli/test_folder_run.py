@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from ssl_siamese import load_model
 from ssl_siamese.data import Digits
-from ssl_siamese.spreadsheets import unescape
+from ssl_siamese.io.tables import unescape
 
 CLASSES = {"r": "=1+1", "g": "<b>x<", "b": "синий"}
 

@@ -8,7 +8,7 @@ import torch
 
 from ssl_siamese import SiameseClassifier, estimator
 from ssl_siamese.data import Arrays, mapped
-from ssl_siamese.data.arrays import as_inputs
+from ssl_siamese.data.sources.arrays import as_inputs
 from ssl_siamese.errors import InputError
 
 COMMAND = ["train", "dataset=arrays", "dataset.path=.", "recipe=transfer", "hydra.run.dir=run"]

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from ssl_siamese.cli import terminal
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.backbones.backbone import Backbone
 
 
 def rows(path):

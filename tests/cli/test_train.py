@@ -13,7 +13,7 @@ from ssl_siamese.cli.config import compose_config
 from ssl_siamese.config import build, config_dir
 from ssl_siamese.config.compose import resolved
 from ssl_siamese.data import Digits
-from ssl_siamese.runs.folder import exclusive
+from ssl_siamese.experiments.runs.folder import exclusive
 
 
 def result(folder="run"):

@@ -12,10 +12,10 @@ import torch
 from filelock import FileLock
 
 from ssl_siamese.data import Folder
-from ssl_siamese.data.cache import CHUNK_SIZE, Cache
-from ssl_siamese.data.cached_encoding import encode_corpus
-from ssl_siamese.data.encoding import Pixels, encode_all
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.data.cache.cached_encoding import encode_corpus
+from ssl_siamese.data.cache.feature_cache import CHUNK_SIZE, FeatureCache
+from ssl_siamese.data.images.encoding import Pixels, encode_all
+from ssl_siamese.models.backbones.backbone import Backbone
 
 processes = multiprocessing.get_context("fork")
 COUNT = 6 * CHUNK_SIZE
@@ -42,7 +42,7 @@ def counts():
 
 def work(**more):
     torch.set_num_threads(1)
-    corpus, cache = Folder(path="photos").load(0), Cache(Path("cache"))
+    corpus, cache = Folder(path="photos").load(0), FeatureCache(Path("cache"))
     return encode_corpus(corpus, Counted(3, 4, 4, **more), cache, lambda count: None).train
 
 

@@ -7,10 +7,11 @@ import tifffile
 import torch
 from PIL import Image
 
-from ssl_siamese.data import Folder, encoding, pictures
-from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.cached_encoding import encode_corpus
-from ssl_siamese.data.encoding import Pixels
+from ssl_siamese.data import Folder
+from ssl_siamese.data.cache.cached_encoding import encode_corpus
+from ssl_siamese.data.cache.feature_cache import FeatureCache
+from ssl_siamese.data.images import encoding, pictures
+from ssl_siamese.data.images.encoding import Pixels
 from ssl_siamese.errors import InputError
 
 GRAY = np.kron([[0, 85], [170, 255]], np.ones((16, 24))).astype(np.uint8)
@@ -48,7 +49,7 @@ def test_a_picture_opens_as_a_viewer_shows_it(name, make):
 
 def encoded():
     corpus = Folder(path="photos").load(0)
-    return encode_corpus(corpus, Pixels(3, 8, 8), Cache(Path("cache")), lambda count: None)
+    return encode_corpus(corpus, Pixels(3, 8, 8), FeatureCache(Path("cache")), lambda count: None)
 
 
 def test_unreadable_files_are_skipped_in_the_pool_and_refused_if_labeled(photos, monkeypatch):

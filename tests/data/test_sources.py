@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from ssl_siamese.data import Arrays, Digits
-from ssl_siamese.data.arrays import as_inputs
-from ssl_siamese.data.cache import Cache
+from ssl_siamese.data.cache.feature_cache import FeatureCache
+from ssl_siamese.data.sources.arrays import as_inputs
 from ssl_siamese.errors import InputError
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 9, 3), dtype=np.uint8)
@@ -17,7 +17,7 @@ def test_labels_are_even_over_classes_and_depend_on_the_seed():
     given = first.train.labels >= 0
     assert first.train.labels[given].bincount().tolist() == [6] * 3 + [5] * 7
     assert torch.equal(first.train.labels[given], first.truth[given])
-    cache = Cache(Path("cache"))
+    cache = FeatureCache(Path("cache"))
     assert first.fingerprint(cache) == again.fingerprint(cache) != other.fingerprint(cache)
 
 

@@ -4,8 +4,8 @@ import torch
 from ssl_siamese import LLGC, NearestNeighbor
 from ssl_siamese.config.compose import options_of
 from ssl_siamese.data import Augmentation
-from ssl_siamese.training import Training
-from ssl_siamese.training.pipeline import Pipeline
+from ssl_siamese.engine.pipeline import Pipeline
+from ssl_siamese.settings import Training
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 GPU = torch.device("cuda:0")

@@ -10,10 +10,10 @@ from PIL import Image
 
 import ssl_siamese
 from ssl_siamese import load_model
-from ssl_siamese.data.encoding import Pixels, encode_all
+from ssl_siamese.data.images.encoding import Pixels, encode_all
 from ssl_siamese.errors import InputError
 from ssl_siamese.export.framing import Framing
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.backbones.backbone import Backbone
 
 CHECKOUT = Path(__file__).parents[2]
 SIZES = [(1, 1), (5, 9), (16, 16), (41, 30), (31, 47), (90, 160), (333, 70), (20, 400)]

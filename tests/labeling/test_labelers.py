@@ -3,12 +3,13 @@ from dataclasses import replace
 import pytest
 import torch
 from sklearn.datasets import load_digits
+from ssl_siamese.labeling.guesser import Guesser
 from torch.nn.functional import normalize, one_hot
 
 from ssl_siamese import LLGC, NearestNeighbor
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling import Threshold, TopPercent, graph, llgc, search
-from ssl_siamese.labeling.guesser import Guesser
+from ssl_siamese.labeling import Threshold, TopPercent, graph, llgc
+from ssl_siamese.labeling.search import exact as search
 
 LABELERS = [
     NearestNeighbor(),

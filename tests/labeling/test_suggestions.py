@@ -1,7 +1,7 @@
 import torch
 from torch.nn.functional import normalize
 
-from ssl_siamese.labeling.closest import Closest
+from ssl_siamese.labeling.search.cosine import Closest
 from ssl_siamese.labeling.suggestions import suggest
 
 

@@ -5,13 +5,13 @@ import pytest
 import torch
 from PIL import Image
 
-from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.cached_encoding import encode_corpus
+from ssl_siamese.data.cache.cached_encoding import encode_corpus
+from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.encoding import encode_all
+from ssl_siamese.data.images.encoding import encode_all
 from ssl_siamese.errors import InputError
-from ssl_siamese.models import pretrained
-from ssl_siamese.models.backbone import Backbone
+from ssl_siamese.models.backbones import pretrained
+from ssl_siamese.models.backbones.backbone import Backbone
 
 
 def with_mark(size, place, colour):
@@ -35,7 +35,7 @@ def test_an_ordinary_photo_is_read_as_before_and_from_the_same_cache(backbone, m
     samples = Samples(torch.empty(2, 0), torch.zeros(2).long(), ["a", "b"], pictures)
 
     def features(encoder):
-        return encode_corpus(Corpus([], samples), encoder, Cache(Path()), print).train.inputs
+        return encode_corpus(Corpus([], samples), encoder, FeatureCache(Path()), print).train.inputs
 
     before, tiled, prepared = features(Backbone(backbone)), Backbone(backbone, tiles=True), []
     torch.testing.assert_close(encode_all(pictures, tiled)[0], before[0], atol=0.02, rtol=0.02)

@@ -11,15 +11,15 @@ import torch
 from PIL import Image
 from torch import nn
 
-from ssl_siamese.data.cache import Cache
-from ssl_siamese.data.cached_encoding import encode_through
-from ssl_siamese.data.encoding import encode_all
+from ssl_siamese.data.cache.cached_encoding import encode_through
+from ssl_siamese.data.cache.feature_cache import FeatureCache
+from ssl_siamese.data.images.encoding import encode_all
 from ssl_siamese.errors import InputError
-from ssl_siamese.models import precision
-from ssl_siamese.models.backbone import Backbone
-from ssl_siamese.models.int8 import Int8Linear, has_int8
-from ssl_siamese.models.merging import merge
-from ssl_siamese.models.precision import with_precision
+from ssl_siamese.models.backbones import precision
+from ssl_siamese.models.backbones.backbone import Backbone
+from ssl_siamese.models.backbones.int8 import Int8Linear, has_int8
+from ssl_siamese.models.backbones.merging import merge
+from ssl_siamese.models.backbones.precision import with_precision
 
 needs_int8 = pytest.mark.skipif(not has_int8(), reason="needs an x86 processor with AVX2")
 
@@ -87,7 +87,7 @@ def test_merging_keeps_the_sum_and_the_class_token():
 def test_what_is_cached_is_used_in_place_of_the_quick_way(dinov2, files, monkeypatch):
     monkeypatch.setattr(precision, "MEASURED_WIDTH", 32)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    cache, exact = Cache(Path("cache")), with_precision(Backbone(dinov2), "float32")
+    cache, exact = FeatureCache(Path("cache")), with_precision(Backbone(dinov2), "float32")
     assert with_precision(Backbone(dinov2), "auto", cache, files).precision == "int8"
 
     list(encode_through(cache, files[:3], exact))

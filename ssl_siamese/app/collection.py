@@ -1,0 +1,108 @@
+"""A folder to be labeled, with what is known of its images so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ssl_siamese.data.classes import class_names, require_one_spelling
+from ssl_siamese.data.sources.folder import Folder
+from ssl_siamese.data.sources.image_files import Listing, list_files
+from ssl_siamese.data.sources.label_table import LabelTable, read_label_table
+from ssl_siamese.errors import InputError, some
+
+
+class Entry(NamedTuple):
+    """What the user has said of an image: a class, or else a status. Nothing, by default."""
+
+    label: str = ""
+    picked: str = ""
+    status: str = ""
+
+
+@dataclass
+class Collection:
+    """The images, and where labeling starts from.
+
+    Attributes:
+        source: Reads the folder as it was read here.
+        ids: The images to label, which are all but the held-out ones.
+        entries: By id. Those of the held-out images are there too.
+    """
+
+    source: Folder
+    listing: Listing
+    ids: list[str]
+    entries: dict[str, Entry]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def root(self) -> Path:
+        return Path(self.source.path)
+
+    @classmethod
+    def read(
+        cls,
+        root: Path,
+        labels: Path | None,
+        layout: str,
+        pool: Sequence[str],
+        saved: Path | None = None,
+    ) -> "Collection":
+        """``labels`` is a table to start from, and ``saved`` the one that the page keeps."""
+        listing, notes = list_files(root), []
+        if not listing.images:
+            raise InputError(" ".join([f"{root} holds no images.", *listing.notes()]))
+        start = str(labels) if labels else None
+        source = Folder(path=str(root), labels=start, layout=layout, pool=pool)
+        try:
+            if layout == "auto" and _are_albums(source, listing, saved):
+                source = replace(source, layout="flat")
+                notes.append("Subfolders are not read as classes, unless you add --layout classes.")
+            places, table = source.places(root, listing)
+        except InputError as error:
+            raise InputError(_in_flags(str(error))) from error
+        entries = {name: Entry(label) for name, (_, label) in places.items() if label}
+        require_one_spelling(entry.label for entry in entries.values())
+        ids = [name for name, place in places.items() if place.part == "train"]
+        notes += map(_in_flags, [*table.notes, *listing.notes()])
+        if not labels and entries and layout == "auto" and saved and not saved.exists():
+            classes = class_names(entry.label for entry in entries.values())
+            notes.append(
+                f"These folders are read as classes: {some(classes)}. "
+                f"If they are not, delete {saved} and add --layout flat."
+            )
+        if held_out := len(places) - len(ids):
+            notes.append(f"{held_out:,} images are held out, to measure the error.")
+        return cls(source, listing, ids, entries | entries_of(table), notes)
+
+
+def entries_of(table: LabelTable) -> dict[str, Entry]:
+    entries = {name: Entry(status=status) for name, status in table.statuses.items()}
+    return entries | {n: Entry(to, table.picked.get(n, "")) for n, to in table.labels.items()}
+
+
+def _are_albums(source: Folder, listing: Listing, saved: Path | None) -> bool:
+    """So are folders that would leave nothing to label, or that the page took for albums before."""
+    root = Path(source.path)
+    try:
+        places = replace(source, labels=None, n_labeled=1).places(root, listing)[0]
+    except InputError:  # A table may settle it.
+        return False
+    by_folder = {name: place for name, place in places.items() if place.label}
+    if len(by_folder) == len(places):
+        return True
+    if not (by_folder and saved and saved.exists() and saved.stat().st_size):
+        return False
+    # Had they been classes, the page would have saved a label for each of their images.
+    labels = read_label_table(saved, listing, root, strict=False).labels
+    said = [(labels[name], place.label) for name, place in by_folder.items() if name in labels]
+    return 0 < len(said) < len(by_folder) / 2 and not any(a == b for a, b in said)
+
+
+def _in_flags(text: str) -> str:
+    if "two ways" in text:
+        text += ". If folders mean nothing, add --layout flat"
+    for key in ("layout", "pool"):
+        text = text.replace(f"dataset.{key}=", f"--{key} ").replace(f"dataset.{key}", f"--{key}")
+    return text

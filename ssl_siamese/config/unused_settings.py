@@ -1,0 +1,92 @@
+"""Name the settings that a user has set and that the run will not read."""
+
+import difflib
+from collections.abc import Collection, Iterator
+from dataclasses import fields
+from typing import Any
+
+from ssl_siamese.config.compose import shipped_settings
+from ssl_siamese.config.identity import flatten, is_under
+from ssl_siamese.data import Augmentation
+from ssl_siamese.errors import InputError
+from ssl_siamese.methods import METHODS
+
+FOR_IMAGES = [field.name for field in fields(Augmentation) if field.name != "noise"]
+BETWEEN_FITS = [
+    "labeler",
+    "selector",
+    "training.last_fit",
+    "training.later_learning_rate",
+    "training.new_weights",
+]
+
+
+def unread(
+    settings: dict[str, Any], chosen: Collection[str], kind: str, on_cuda: bool
+) -> Iterator[str]:
+    """Yield a warning for each. The user has set the keys ``chosen``, for data of this ``kind``."""
+    known = [*shipped_settings({}), "logger", "unlabeled_loss"]
+    for key in flatten({key: settings[key] for key in settings if key not in known}):
+        close = difflib.get_close_matches(key.partition(".")[0], known, n=1, cutoff=0.8)
+        hint = f"Did you mean {close[0]}?" if close else "It only tags the run."
+        yield f"Warning: nothing reads {key}. {hint}"
+    for reason, keys in _set_aside(settings, kind, on_cuda).items():
+        for key in chosen:
+            if is_under(key, *keys):
+                yield f"Warning: nothing reads {key}, since {reason}."
+
+
+def require_network_is_used(settings: dict[str, Any], typed: Collection[str]) -> None:
+    own = not str(settings["model"]["_target_"]).startswith("ssl_siamese.")
+    chosen = {"model", "model._target_"}.intersection(typed)
+    linear = settings["model"]["_target_"] == "ssl_siamese.models.LinearHead"
+    if settings["fine_tune"] is True and (own or (chosen and not linear)):
+        raise InputError("model cannot be used with fine_tune, which trains the backbone itself")
+
+
+def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, list[str]]:
+    """Return the keys that other settings, or the data, leave without effect, by the reason."""
+    flat = flatten(settings)
+    features = kind == "features" or bool(flat["backbone"] and not flat["fine_tune"])
+    whitened = flat["pseudo_labels.features"] == "hidden" or flat["pseudo_labels.patch_weight"]
+    for_images = ["training.mirror", "training.standardize"]
+    for_images += [f"pseudo_labels.{key}" for key in ("patch_weight", "patterns", "patch_power")]
+    for_images += [f"augmentation.{key}" for key in FOR_IMAGES]
+    rules = {
+        "the loss is another": (settings["loss"], ["training.margin"]),
+        "optimizer._target_ is set": (settings["optimizer"], ["training.optimizer"]),
+        "optimizer.lr is set": ("optimizer.lr" in flat, ["training.learning_rate"]),
+        "the optimizer has its own": ("optimizer.weight_decay" in flat, ["training.weight_decay"]),
+        "trainer.precision is set": ("trainer.precision" in flat, ["training.precision"]),
+        "nothing is clipped": (
+            not flat.get("trainer.gradient_clip_val"),
+            ["trainer.gradient_clip_algorithm"],
+        ),
+        "the device is not CUDA's": (not on_cuda, ["training.cuda_graph"]),
+        "there is only one fit": (flat["meta_iterations"] == 0, BETWEEN_FITS),
+        "training.epochs is set": (flat["training.epochs"], ["training.steps"]),
+        "fine_tune trains the backbone": (flat["fine_tune"] and not features, ["model"]),
+        "the network's inputs are feature vectors": (features, for_images),
+        "the network's inputs are images": (not features, ["augmentation.noise"]),
+        "the data is feature vectors": (kind == "features", ["backbone", "fine_tune"]),
+        "no frozen backbone sees pictures": (
+            kind == "features" or not features,
+            ["tiles", "backbone_precision"],
+        ),
+        "no image is squeezed": (flat["backbone"] or kind != "pictures", ["dataset.size"]),
+        "the labeler sees the embedding": (not whitened, ["pseudo_labels.components"]),
+        "patch_weight is 0": (
+            not flat["pseudo_labels.patch_weight"],
+            ["pseudo_labels.patterns", "pseudo_labels.patch_power"],
+        ),
+        "a class prior sets the shares": (
+            flat.get("pseudo_labels.class_prior", True),  # A mapping is under further keys.
+            ["pseudo_labels.hold_shares"],
+        ),
+        "relabel guesses from the given labels": (
+            flat["pseudo_labels.relabel"],
+            ["pseudo_labels.references"],
+        ),
+    }
+    rules |= METHODS[flat["training.method"]].unread(flat)
+    return {reason: keys for reason, (holds, keys) in rules.items() if holds}

@@ -1,0 +1,115 @@
+"""Turn pictures of any size into a network's inputs: in parallel, a few at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ssl_siamese.data.cache.feature_cache import CHUNK_SIZE
+from ssl_siamese.data.images.pictures import Picture, open_picture
+from ssl_siamese.data.mapped import new_rows
+from ssl_siamese.errors import InputError
+
+BATCH_SIZE = 16
+
+# Given some work's title and size, yields the function that is told of each part that is done.
+Counting = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
+
+
+class Encoder(Protocol):
+    """What stands between a picture and the network."""
+
+    @property
+    def key(self) -> str:
+        """Differs whenever the inputs would."""
+
+    @property
+    def side(self) -> int:
+        """About how many pixels across it looks at."""
+
+    @property
+    def blank(self) -> Tensor:
+        """An input's shape and type."""
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        """Shrink one image. This runs in many threads."""
+
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        """Make inputs of some prepared images."""
+
+    def saved(self) -> dict[str, Any]:
+        """Describe it in tensors and plain types."""
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """The whole picture, squeezed to a fixed size.
+
+    Attributes:
+        least_side: JPEGs are decoded as if for this side at least.
+    """
+
+    channels: int
+    height: int
+    width: int
+    least_side: int = 0
+
+    @property
+    def key(self) -> str:
+        key = f"pixels-{self.channels}x{self.height}x{self.width}-bytes"
+        return f"{key}-from-{self.least_side}" if self.least_side else key
+
+    @property
+    def side(self) -> int:
+        return max(self.height, self.width, self.least_side)
+
+    @property
+    def blank(self) -> Tensor:
+        return torch.zeros(self.channels, self.height, self.width, dtype=torch.uint8)
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        small = image.convert("L" if self.channels == 1 else "RGB").resize(
+            (self.width, self.height), Image.Resampling.BILINEAR
+        )
+        return torch.from_numpy(np.atleast_3d(np.array(small))).permute(2, 0, 1)
+
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        return torch.stack(list(prepared))
+
+    def saved(self) -> dict[str, Any]:
+        return {"pixels": [self.channels, self.height, self.width], "least_side": self.least_side}
+
+
+def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | InputError]:
+    """Yield each picture's input, or why it cannot be read."""
+
+    def prepare(picture: Picture) -> Tensor | InputError:
+        try:
+            return encoder.prepare(open_picture(picture, encoder.side))
+        except InputError as error:
+            return InputError(str(error))  # Without the traceback, which holds the pixels.
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        for start in range(0, len(pictures), CHUNK_SIZE):
+            prepared = threads.map(prepare, pictures[start : start + CHUNK_SIZE])
+            while batch := list(islice(prepared, BATCH_SIZE)):
+                good = [item for item in batch if isinstance(item, Tensor)]
+                inputs = iter(encoder.finish(good) if good else ())
+                yield from (next(inputs) if isinstance(item, Tensor) else item for item in batch)
+
+
+def encode_all(pictures: Sequence[Picture], encoder: Encoder) -> Tensor:
+    """Return the inputs of pictures that are known to be readable."""
+    inputs = new_rows(len(pictures), encoder.blank)
+    for row, item in enumerate(encode(pictures, encoder)):
+        if isinstance(item, InputError):
+            raise InputError(f"cannot read {pictures[row]}: {item}")
+        inputs[row] = item
+    return inputs

@@ -1,0 +1,1 @@
+"""Several processes in one run: starting them, watching them, and what they do together."""

@@ -1,0 +1,98 @@
+"""The processes of one run, and what they do together. One alone does it all itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+from torch.nn.functional import batch_norm, pad
+from torch.overrides import TorchFunctionMode
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class DistributedContext:
+    """Every process must make the same calls in the same order. Number 0 leads."""
+
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def share(self, count: int) -> slice:
+        """Return this process's part of so many rows."""
+        return slice(self.rank * count // self.size, (self.rank + 1) * count // self.size)
+
+    def joined(self, part: Tensor, count: int) -> Tensor:
+        """Return all ``count`` rows, from each process's share. Gradients flow back to each."""
+        if self.size == 1:
+            return part
+        own = self.share(count)
+        return _Sum.apply(pad(part, (0, 0, own.start, count - own.stop)))
+
+    def map(self, work: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+        """Return ``work(rows)``, a matrix, of which each process works out its share."""
+        if len(rows) < self.size:
+            return work(rows)
+        return self.joined(work(rows[self.share(len(rows))]), len(rows))
+
+    def from_leader(self, work: Callable[[], Answer]) -> Answer:
+        """Return the leader's ``work()``. Its tensors must be on the CPU."""
+        answer: list[Any] = [work() if self.leads else None]
+        if self.size > 1:
+            distributed.broadcast_object_list(answer)
+        return answer[0]
+
+
+class WholeBatchNorm(TorchFunctionMode):
+    """Within it, BatchNorm takes the statistics of all shares. torch's own needs a GPU."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_batch_norm if func is batch_norm else func)(*args, **kwargs or {})
+
+
+def _batch_norm(
+    inputs: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    if not training:
+        return batch_norm(inputs, running_mean, running_var, weight, bias, False, momentum, eps)
+    wide, by_channel = inputs.float(), (-1,) + (1,) * (inputs.ndim - 2)
+    others = [0, *range(2, inputs.ndim)]
+    mean = wide.mean(dim=others)
+    variance = (wide - mean.view(by_channel)).square().mean(dim=others)
+    mean, variance = mean.double(), variance.double()
+    moments = torch.stack([torch.ones_like(mean), mean, variance + mean**2])
+    count, total, squares = _Sum.apply(moments * (inputs.numel() / len(mean)))
+    mean, variance = (total / count).float(), (squares / count - (total / count) ** 2).float()
+    if running_mean is not None and running_var is not None:
+        running_mean.lerp_(mean.detach(), momentum)
+        running_var.lerp_((variance * count / (count - 1)).detach().float(), momentum)
+    scale = (variance + eps).rsqrt() * (1 if weight is None else weight)
+    shift = (0 if bias is None else bias) - mean * scale
+    return torch.addcmul(shift.view(by_channel), wide, scale.view(by_channel)).to(inputs.dtype)
+
+
+class _Sum(torch.autograd.Function):
+    """Over all processes. Each has the whole loss, so a share's gradient comes back multiplied by
+    their number, which DDP's mean of the gradients divides out.
+    """
+
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        distributed.all_reduce(total := values.clone(memory_format=torch.contiguous_format))
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return _Sum.forward(context, gradient)

@@ -1,0 +1,1 @@
+"""Lightning's parts, and the pipeline that puts them together for a recipe."""

@@ -1,0 +1,229 @@
+"""The LightningModule: a network, the loss and the optimizer. It knows nothing of pseudo-labels."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
+
+from ssl_siamese.engine.datamodule import Fit, SplitDataModule
+from ssl_siamese.engine.optimizers import NewOptimizer, learning_rate, new_optimizer
+from ssl_siamese.errors import InputError, TrainingError
+from ssl_siamese.hardware import uses_bfloat16
+from ssl_siamese.labeling.search.cosine import sample
+from ssl_siamese.methods import METHODS
+from ssl_siamese.methods.embeddings import Embeddings
+from ssl_siamese.methods.finished_fit import FinishedFit
+from ssl_siamese.methods.method import Loop
+from ssl_siamese.methods.objective import STATISTICS, Loss, Objective
+from ssl_siamese.models import BatchAllTripletLoss, Classifier
+from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.models.networks.resnet9 import Whitening
+from ssl_siamese.settings import Training
+
+# Reading a value waits for the device, so the steps' figures are read together, this seldom.
+STEPS_A_READING = 25
+RECALIBRATION_BATCHES = 30
+WHITENING_IMAGES = 2000
+# The keys of ``training`` that shape the batches, and so belong to the data module.
+FIT_LENGTHS = {"steps", "epochs", "first_fit", "last_fit", "all_labels_fit"}
+BATCH_KEYS = {*FIT_LENGTHS, "batch_size", "given_share"}
+
+
+class TripletModule(LightningModule):
+    """Trains a network on a ``SplitDataModule``. Each epoch is a fit, with a fresh optimizer.
+
+    Args:
+        network: From a batch of inputs to embeddings, or a function of one input's shape that
+            returns such a module.
+        loss: Called as ``loss(embeddings, labels)``. The default is the batch-all triplet loss.
+        optimizer: ``adam``, ``muon``, ``sgd``, a ``torch.optim`` class, or a partial of one.
+        unlabeled_loss: With ``method="fixmatch"``, a module in the place of FixMatch's own. Or its
+            class, whose ``n_classes``, ``n_images`` and ``steps`` the data supplies.
+        **settings: The other keys of ``training``, such as ``learning_rate``.
+
+    Attributes:
+        statistics: The means over the latest steps.
+    """
+
+    objective: Objective
+    classifier: Classifier | None = None
+
+    def __init__(
+        self,
+        network: nn.Module | Callable[[Sequence[int]], nn.Module],
+        loss: Loss | None = None,
+        optimizer: str | NewOptimizer = Training.optimizer,
+        unlabeled_loss: Callable[..., Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        if misplaced := sorted(BATCH_KEYS & settings.keys()):
+            raise InputError(f"{misplaced[0]} is not TripletModule's: SplitDataModule cuts batches")
+        named: Any = {"optimizer": optimizer} if isinstance(optimizer, str) else {}
+        self.settings = Training(**settings, **named)
+        if self.settings.new_weights and isinstance(network, nn.Module):
+            raise InputError("new_weights needs a function that returns a new network")
+        if loss is not None and "margin" in settings:
+            raise InputError("margin is the default loss's: give your own loss its own")
+        self.method = METHODS[self.settings.method]
+        self.method.check(self.settings, 0, loss, unlabeled_loss)
+        self.make_optimizer = None if isinstance(optimizer, str) else optimizer
+        # In a tuple, so that the objective alone registers their weights.
+        loss = BatchAllTripletLoss(self.settings.margin) if loss is None else loss
+        self.parts = network, loss, unlabeled_loss
+        own = {"loss": repr(loss), "optimizer": str(optimizer)}
+        shown = {k: v for k, v in vars(self.settings).items() if k not in BATCH_KEYS}
+        self.save_hyperparameters(shown | own)
+        self.statistics: dict[str, float] = {}
+        self.unread: list[Tensor] = []
+        self.replay: Callable[..., Any] | None = None
+
+    @property
+    def data(self) -> SplitDataModule:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, SplitDataModule):
+            raise InputError("TripletModule needs trainer.fit(module, SplitDataModule(...))")
+        return data
+
+    @property
+    def embedder(self) -> Embedder:
+        return self.objective.embedder
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.embedder(inputs)
+
+    def new_objective(self, data: SplitDataModule, device: torch.device) -> Objective:
+        """Return the network and loss for ``data``, as its current fit would start them."""
+        torch.manual_seed(data.fit.seed + 1)
+        (network, loss, _), settings, shape = self.parts, self.settings, data.inputs.shape[1:]
+        network = network if isinstance(network, nn.Module) else network(shape)
+        embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
+        is_lbfgs = getattr(self.make_optimizer, "func", self.make_optimizer) is torch.optim.LBFGS
+        if is_lbfgs or device.type == "mps":  # Neither takes channels-last.
+            embedder.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        if settings.standardize or data.kind == "features":
+            embedder.standardize_for(data.inputs)
+        embedder.to(device).mixed_precision = uses_bfloat16(settings.precision, device)
+        for layer in embedder.modules():
+            if isinstance(layer, Whitening):
+                layer.fit(embedder.scaled(sample(data.inputs, WHITENING_IMAGES).to(device)))
+        parts = embedder, loss, settings, data.inputs, len(data.classes)
+        return self.method.objective(*parts, self.parts[2] and self.parts[2]()).train()
+
+    def build_for(self, data: SplitDataModule, device: torch.device) -> None:
+        data.sampler = self.method.sampler(data.sampler, self.settings, data.kind)
+        if not hasattr(self, "objective"):
+            self.objective = self.new_objective(data, device)
+
+    def finished_fit(self, loop: Loop, is_last: bool) -> FinishedFit:
+        """Return the fit that has just ended, for a method to look at."""
+        data, keep_hidden = self.data, loop.settings.features == "hidden" and not is_last
+        embeddings = Embeddings(self.embedder, data.inputs, data.processes, keep_hidden)
+        most = loop.settings.max_references
+        return FinishedFit(data.fit.number, data.fit.seed, data.split, embeddings, most)
+
+    def configure_model(self) -> None:
+        self.build_for(self.data, self.trainer.strategy.root_device)
+        self.objective.processes = self.data.processes
+        if self.settings.cuda_graph and self.objective.processes.size > 1:
+            raise InputError("training.cuda_graph needs a run on one device")
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        optimizer = self._new_optimizer()
+        self.peak_rates = [group["lr"] for group in optimizer.param_groups]
+        return optimizer
+
+    def on_train_start(self) -> None:
+        self.fits = 1 if self.data.split.given.all() else self.trainer.max_epochs or 1
+        self._set_rate(self.data.fit, self.data.fit.first_step)
+
+    def on_train_epoch_start(self) -> None:
+        fit, self.replay = self.data.fit, None
+        if fit.first_step:
+            return
+        # Both in place, since the Trainer and its callbacks hold on to weights and optimizer.
+        if fit.number and self.settings.new_weights:
+            self.objective.load_state_dict(self.new_objective(self.data, self.device).state_dict())
+        self.trainer.optimizers[0].state = self._new_optimizer().state
+        torch.manual_seed(fit.seed)
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        # Not after the step, since callbacks save the state before our own hook there.
+        if average := self.objective.average:
+            average.follow(
+                self.objective.student.parameters(), self.data.fit.first_step + batch_idx
+            )
+
+    def training_step(self, batch: tuple[Tensor, ...], batch_idx: int) -> dict[str, Tensor]:
+        if self.trainer.loggers:  # Lightning's own axis would be one behind the steps taken.
+            self.log("step", self.trainer.global_step + 1.0)
+        if self.replay is None and self.settings.cuda_graph and self.device.type == "cuda":
+            self.replay = self.objective.captured(batch)
+        loss, statistics = (self.replay or self.objective)(*batch)
+        # A replayed graph overwrites its outputs.
+        return {"loss": loss, "statistics": statistics.detach().clone()}
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        fit = self.data.fit
+        self.steps_taken = step = fit.first_step + batch_idx + 1
+        self.unread.append(outputs["statistics"])
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        self.has_logged = bool(interval) and self.trainer.global_step % interval == 0
+        last = self.trainer.is_last_batch or self.trainer.should_stop
+        if last or self.has_logged or step % STEPS_A_READING == 0:
+            self._read_statistics(fit)
+        if step % STEPS_A_READING == 0 or last:
+            self.unread.clear()
+        if self.has_logged:
+            self.log_dict({f"train/{name}": value for name, value in self.statistics.items()})
+        if last and (average := self.objective.average):
+            average.follow(self.objective.student.parameters(), step)
+            average.hand_over(self.objective.student.parameters())
+        if last and self.settings.recalibrate:
+            self._recalibrate()
+        self._set_rate(fit, step)
+
+    def on_train_epoch_end(self) -> None:
+        if not self.has_logged:
+            self.log_metrics({f"train/{name}": value for name, value in self.statistics.items()})
+        self._set_rate(self.data.plan(self.data.fit.number + 1), 0)
+
+    def log_metrics(self, metrics: Mapping[str, float | None]) -> None:
+        """When a fit has ended, log those that have a value."""
+        known = {name: float(value) for name, value in metrics.items() if value is not None}
+        axis = {"step": float(self.trainer.global_step)} if self.trainer.loggers else {}
+        self.log_dict(known | axis, batch_size=1)
+
+    def _new_optimizer(self) -> torch.optim.Optimizer:
+        # Lightning's mixed precision refuses to clip the gradients of a fused optimizer.
+        fused = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
+        return new_optimizer(
+            self.objective.trained_weights(), self.make_optimizer, self.settings, fused
+        )
+
+    def _set_rate(self, fit: Fit, step: int) -> None:
+        """Set it ahead of the step, where callbacks look for it. One may bring its own schedule."""
+        if not self.trainer.lr_scheduler_configs:
+            groups = self.trainer.optimizers[0].param_groups
+            for group, peak in zip(groups, self.peak_rates, strict=False):
+                group["lr"] = learning_rate(peak, self.settings, fit, step, self.fits)
+
+    def _read_statistics(self, fit: Fit) -> None:
+        means = torch.stack(self.unread).mean(dim=0).tolist()
+        if not all(map(math.isfinite, means)):
+            raise TrainingError(
+                f"the loss went NaN by step {self.steps_taken} of meta-iteration {fit.number}: "
+                "lower training.learning_rate"
+            )
+        self.statistics = dict(zip(STATISTICS, means, strict=False))
+
+    def _recalibrate(self) -> None:
+        """Training leaves BatchNorm the statistics of augmented images, and we guess on plain."""
+        data, rng = self.data, np.random.default_rng([self.data.fit.seed, 2])
+        plan = rng.integers(len(data.inputs), size=(RECALIBRATION_BATCHES, data.sampler.batch_size))
+        update_bn((data.inputs[rows] for rows in plan), self.embedder, self.device)

@@ -1,0 +1,76 @@
+"""The same command on a folder that holds a run: a new round, a new floor, or files to restore."""
+
+import csv
+import io
+import itertools
+import logging
+import shutil
+from pathlib import Path
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.experiments.runs.folder import EARLIER, Job, RunFolder
+from ssl_siamese.experiments.runs.results import LABELS_HEADER, write_floored
+from ssl_siamese.io.ownership import require_own, seal, seal_of
+from ssl_siamese.io.storage import require_intact
+from ssl_siamese.io.tables import headed, unescape
+
+log = logging.getLogger(__name__)
+
+OF_LOGGERS = ("csv", "mlflow.db", "artifacts", "wandb", "logger.json")
+
+
+def put_away(folder: RunFolder, labels: Path | None) -> None:
+    """Move the last round into ``earlier/N``. The new round's ``labels`` stay, in case it fails."""
+    targets = (folder.path / EARLIER / str(number) for number in itertools.count(1))
+    target = next(path for path in targets if not (path / folder.job.name).exists())
+    target.mkdir(parents=True, exist_ok=True)
+    logs = [folder.log, *(folder.path / name for name in OF_LOGGERS if folder.logger.exists())]
+    others = [path for path in logs if path.exists()]
+    # What marks the folder as a run's goes last, so that a move that is cut short is taken up.
+    for path in sorted(others + folder.own_files(), key=lambda path: path == folder.result):
+        if seal_of(path).exists():
+            seal_of(path).replace(seal_of(target / path.name))
+        if labels and path.samefile(labels):
+            shutil.copy2(path, target)
+            seal(path, path.read_bytes())
+        else:
+            path.replace(target / path.name)
+    shutil.copy2(folder.job, target)
+    log.info("The images or labels have changed. The last round is kept in %s.", target)
+
+
+def is_complete(folder: RunFolder, job: Job, restores: bool) -> bool:
+    """Check a finished run's files, and bring ``labels.csv`` to the floor of ``job``."""
+    folder.read_result()
+    if folder.model.exists():
+        require_intact(folder.model, "delete it, and the same command makes it again")
+    if missing := " and ".join(p.name for p in (folder.model, folder.labels) if not p.exists()):
+        if restores:
+            log.info("Finished, but without %s: restoring from the saved state.", missing)
+            return False
+        log.warning("Warning: %s is missing. Delete result.json to make it again.", missing)
+    stored = folder.read_job()
+    was, floor = stored.settings["min_confidence"], job.settings["min_confidence"]
+    if floor != was:
+        header, rows = _without_floor(folder, was, floor)
+        write_floored(folder, header, lambda: rows, floor)
+        stored.settings["min_confidence"] = floor
+        folder.write_job(stored)
+        log.info("labels.csv now has the floor %s.", floor)
+    return True
+
+
+def _without_floor(
+    folder: RunFolder, was: float, floor: float
+) -> tuple[list[str], list[list[str]]]:
+    source = folder.all_labels if folder.all_labels.exists() else folder.labels
+    for path in (folder.labels, source):
+        require_own(path, headed(LABELS_HEADER[:5]))
+    text = source.read_text("utf-8")
+    header, *rows = ([*map(unescape, cells)] for cells in csv.reader(io.StringIO(text)))
+    if floor < was and not all(row[1] for row in rows if float(row[2]) >= floor):
+        raise InputError(
+            f"{folder.path} has not kept the guesses below {was}. Delete its result.json, and the "
+            "same command makes them again from the saved state"
+        )
+    return header, rows

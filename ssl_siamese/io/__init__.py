@@ -1,0 +1,1 @@
+"""Files: atomic writes, tables, and the formats of earlier releases."""

@@ -1,0 +1,44 @@
+"""The one place where distances become probabilities, and unfamiliar images strangers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.labeling.novelty import UNFAMILIAR, doubted
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What is believed of some images.
+
+    Attributes:
+        distances: ``[n, classes]``, in an embedding, or minus the logarithms of some scores.
+        temperature: Divides them.
+        familiarity: ``[n]``, from 0 to 1, if images of no known class can be told.
+    """
+
+    distances: Tensor
+    temperature: float
+    familiarity: Tensor | None = None
+
+    @property
+    def shares(self) -> Tensor:
+        """The probabilities, if every image were of one of the classes."""
+        return torch.softmax(-self.distances / self.temperature, dim=1)
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        return self.shares if self.familiarity is None else doubted(self.shares, self.familiarity)
+
+    @property
+    def labels(self) -> Tensor:
+        return self.distances.argmin(dim=1)
+
+    @property
+    def strangers(self) -> Tensor:
+        """``[n]``, true for the images that fit no class."""
+        if self.familiarity is None:
+            return torch.zeros(len(self.distances), dtype=torch.bool)
+        return self.familiarity < UNFAMILIAR

@@ -1,0 +1,1 @@
+"""Nearest neighbours: exact, approximate, and by cosine."""

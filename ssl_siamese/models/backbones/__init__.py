@@ -1,0 +1,1 @@
+"""Pretrained models, whose features are the inputs."""

@@ -1,0 +1,234 @@
+"""A pretrained vision model with its own preprocessing, from Hugging Face, timm or a folder."""
+
+import copy
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from ssl_siamese.data.images.encoding import BATCH_SIZE
+from ssl_siamese.data.images.pictures import is_long
+from ssl_siamese.errors import InputError
+from ssl_siamese.hardware import map_on_own_cores, uses_bfloat16
+from ssl_siamese.io import migrations
+from ssl_siamese.models.backbones import dinov2, pretrained
+from ssl_siamese.models.backbones.dinov2 import Dinov2
+from ssl_siamese.models.backbones.int8 import has_int8
+
+# A thinner strip is squeezed: scaling its short side up to the crop would take gigabytes.
+LONGEST = 8
+
+
+class Backbone:
+    """An encoder that gives a picture's features or, for fine-tuning, the model's crop of it.
+
+    With ``tiles``, a long picture's features are the mean over squares that cover all of it.
+    """
+
+    # What the features were made in, if the model says, and what they are made in on this device.
+    preferred: str | None = None
+    precision = "float32"
+    network: "Dinov2 | _PooledFeatures"
+
+    def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
+        self.frozen, self.tiles = frozen, frozen and tiles
+        model, self.processor = pretrained.load(name)
+        try:
+            is_dinov2 = frozen and model.config.model_type == "dinov2"
+            if is_dinov2 and dinov2.is_usual(files := pretrained.as_files(model, self.processor)):
+                self._run_ourselves(files)
+            else:
+                self._try_out(model)
+        except Exception as error:  # Each architecture fails in its own way.
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+            raise InputError(f"the backbone {name} cannot be used: {cause}") from error
+        self.to("cpu")
+
+    def _measure_processor(self) -> torch.Size:
+        # A processor ends by scaling each channel. Two plain pictures show by how much, so that
+        # its crops can be kept as bytes.
+        black = self._process(Image.new("RGB", (96, 64), "black"))
+        white = self._process(Image.new("RGB", (64, 96), "white"))
+        if black.shape != white.shape or black.ndim != 3:
+            raise InputError("it does not bring all pictures to one size")
+        self.side: int = max(black.shape)
+        self.black = black.amin(dim=(1, 2), keepdim=True)
+        self.span = white.amax(dim=(1, 2), keepdim=True) - self.black
+        return black.shape
+
+    def _run_ourselves(self, files: dinov2.Files) -> None:
+        self.processor = dinov2.CentreCrop(files)
+        shape = self._measure_processor()
+        self.network = Dinov2(files, self.black, self.span, shape[1:])
+        self.blank = torch.zeros(self.network.width)
+
+    def _try_out(self, model: Any) -> None:
+        shape = self._measure_processor()
+        self.network = _PooledFeatures(model, self.black, self.span).eval()
+        probe = torch.arange(shape.numel()).view(1, *shape).byte()
+        with torch.random.fork_rng(devices=[]):
+            self.network.choose_pooling(probe / 255)
+            before, first = torch.get_rng_state(), self.finish([probe])
+            drew = not torch.equal(before, torch.get_rng_state())
+            if drew and not torch.equal(first, self.finish([probe])):
+                raise InputError("its features differ from call to call")
+        self.blank = torch.zeros_like(first[0])
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.black.device
+
+    def to(self, device: str | torch.device) -> "Backbone":
+        """Move it. Where the device lacks the preferred precision, float32 stands in."""
+        if self.frozen:
+            self.network.to(device)
+            wanted = self.preferred or ("bfloat16" if self.device.type == "cpu" else "float32")
+            self.precision = wanted if self.has(wanted) else "float32"
+        return self
+
+    def has(self, precision: str) -> bool:
+        """Whether it runs in this precision on its device, natively."""
+        if precision == "int8":
+            return isinstance(self.network, Dinov2) and self.device.type == "cpu" and has_int8()
+        return precision == "float32" or uses_bfloat16("auto", self.device)
+
+    @property
+    def key(self) -> str:
+        if not self.frozen:
+            return f"crops-{self._digest}-bytes"
+        pooling, tiles = "-mean" * self.network.mean_pooled, "-tiles" * self.tiles
+        return f"features-{self._digest}-{self.precision}{pooling}{tiles}"
+
+    @cached_property
+    def _digest(self) -> str:
+        digest = hashlib.sha256(self.processor.to_json_string().encode())
+        for weight in self.network.weights() if self.frozen else ():
+            digest.update(weight.cpu().numpy().tobytes())
+        return digest.hexdigest()[:24]
+
+    def prepare(self, image: Image.Image) -> Tensor:
+        """Return ``[views, channels, height, width]``."""
+        longest = LONGEST * min(image.size)
+        image = image.resize((min(image.width, longest), min(image.height, longest)))
+        views = [self._process(image)]
+        if self.tiles and is_long(image.size):
+            # Resized here, since the processor would trim each square's edges.
+            height, width = views[0].shape[1:]
+            for square in _squares(image):
+                pixels = np.array(square.resize((width, height), Image.Resampling.BICUBIC))
+                views.append(
+                    self.black + torch.from_numpy(pixels).permute(2, 0, 1) / 255 * self.span
+                )
+        return ((torch.stack(views) - self.black) * (255 / self.span)).round().clamp(0, 255).byte()
+
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        batch = torch.cat(list(prepared))
+        if not self.frozen:
+            return batch
+        if isinstance(self.network, Dinov2):
+            self.network.use_int8(self.precision == "int8")
+        if isinstance(self.network, Dinov2) and self.device.type == "cpu":
+            parts = map_on_own_cores(self._features, batch.split(1))
+        else:
+            parts = list(map(self._features, batch.split(BATCH_SIZE)))
+        views = torch.cat(parts).float().cpu().split(list(map(len, prepared)))
+        return torch.stack([features.mean(dim=0) for features in views])
+
+    @torch.no_grad()
+    def _features(self, views: Tensor) -> Tensor:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            return self.network(views.to(self.device) / 255)
+
+    def new_network(self, input_shape: Sequence[int]) -> nn.Module:
+        """Return a copy to fine-tune."""
+        return copy.deepcopy(self.network)
+
+    def saved(self) -> dict[str, Any]:
+        return {
+            "backbone": self.network.as_files(self.processor),
+            "frozen": self.frozen,
+            "tiles": self.tiles,
+            "mean_pooled": self.network.mean_pooled,
+            "precision": self.preferred,
+        }
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "Backbone":
+        saved = migrations.lift_encoder(saved)
+        if saved["frozen"] and dinov2.is_usual(saved["backbone"]):
+            backbone = cls.__new__(cls)
+            backbone.frozen, backbone.tiles = True, saved["tiles"]
+            backbone._run_ourselves(saved["backbone"])
+        else:
+            with pretrained.in_folder(saved["backbone"]) as folder:
+                backbone = cls(folder, saved["frozen"], saved["tiles"])
+            backbone.network.mean_pooled = saved["mean_pooled"]
+        backbone.preferred = saved["precision"]
+        return backbone.to("cpu")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the library's files, which outlast its classes."""
+        return Backbone.from_saved, (self.saved(),)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(migrations.lift_attributes("Backbone", state))
+        self.to(self.device)
+
+    def _process(self, image: Image.Image) -> Tensor:
+        return self.processor(images=image, return_tensors="pt")["pixel_values"][0]
+
+
+class _PooledFeatures(nn.Module):
+    black: Tensor
+    span: Tensor
+    mean_pooled = False
+
+    def __init__(self, model: Any, black: Tensor, span: Tensor) -> None:
+        super().__init__()
+        self.model = model
+        self.register_buffer("black", black.clone())
+        self.register_buffer("span", span.clone())
+        if hasattr(model.config, "mask_ratio"):  # A masked autoencoder would hide most patches.
+            model.config.mask_ratio = 0.0
+
+    @torch.no_grad()
+    def choose_pooling(self, images: Tensor) -> None:
+        """Tokens with no pooler and no class token are averaged, as their own classifiers do."""
+        names = " ".join(name for name, _ in self.model.named_parameters())
+        if not any(word in names for word in ("cls_token", "class_emb", "class_token")):
+            first, self.mean_pooled = self(images), True
+            self.mean_pooled = not torch.equal(first, self(images))
+
+    def weights(self) -> Iterator[Tensor]:
+        return iter(self.state_dict().values())
+
+    def as_files(self, processor: Any) -> dinov2.Files:
+        return pretrained.as_files(self.model, processor)
+
+    def forward(self, images: Tensor) -> Tensor:
+        tower = getattr(self.model, "vision_model", self.model)  # CLIP has a text tower too.
+        more = {}
+        if tower.config.model_type == "vit_mae":  # It shuffles the patches by this noise.
+            patches = torch.arange(tower.embeddings.patch_embeddings.num_patches)
+            more["noise"] = patches.to(images.device).expand(len(images), -1)
+        output = tower(pixel_values=torch.addcmul(self.black, images, self.span), **more)
+        if getattr(output, "pooler_output", None) is not None:
+            return output.pooler_output.flatten(1)
+        states = output.last_hidden_state
+        if states.ndim == 4:
+            return states.mean(dim=(2, 3))
+        return states.mean(dim=1) if self.mean_pooled else states[:, 0]
+
+
+def _squares(image: Image.Image) -> Iterator[Image.Image]:
+    """Yield the fewest squares that cover the picture, evenly from end to end."""
+    side, length = sorted(image.size)
+    for start in np.linspace(0, length - side, math.ceil(length / side)).round().astype(int):
+        left, top = (start, 0) if image.width > image.height else (0, start)
+        yield image.crop((left, top, left + side, top + side))

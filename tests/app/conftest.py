@@ -1,0 +1,97 @@
+import csv
+import http.client
+import json
+import socket
+import threading
+import time
+from pathlib import Path
+
+import pytest
+import uvicorn
+
+from ssl_siamese.app.collection import Collection
+from ssl_siamese.app.features import Setup
+from ssl_siamese.app.server import Server
+from ssl_siamese.app.session import Session
+from ssl_siamese.app.store import LabelStore, locate
+
+
+class Served:
+    """The page's server in a thread, and a client of it."""
+
+    def __init__(self, folder, backbone, labels=None):
+        start, self.path = locate(folder, labels)
+        self.store = LabelStore(self.path, Collection.read(folder, start, "auto", (), self.path))
+        self.server = Server(Session(self.store, Setup(backbone, device="cpu")))
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.host, self.token = f"127.0.0.1:{listener.getsockname()[1]}", self.server.app.token
+        self.address, self.ids = f"http://{self.host}/{self.token}/", self.server.views.ids
+        self.uvicorn = uvicorn.Server(uvicorn.Config(self.server.app, log_config=None, ws="none"))
+        self.thread = threading.Thread(target=self.uvicorn.run, args=[[listener]], daemon=True)
+        self.thread.start()
+        self.server.session.start()
+
+    def stop(self):
+        self.server.finish.stop()
+        self.server.session.join()
+        self.uvicorn.should_exit = True
+        self.thread.join()
+
+    def raw(self, path, body=None, **headers):
+        connection = http.client.HTTPConnection(self.host, timeout=60)
+        connection.request("GET" if body is None else "POST", path, body, headers)
+        with connection.getresponse() as response:
+            return response.status, response.read()
+
+    def get(self, path):
+        return json.loads(self.raw(f"/{self.token}/{path}")[1])
+
+    def post(self, action, **body):
+        status, content = self.raw(f"/{self.token}/{action}", json.dumps(body))
+        return status, json.loads(content)
+
+    def label(self, labels, seen="", picked="suggested", status=""):
+        images = [[self.ids.index(name), seen, "", label] for name, label in labels.items()]
+        return self.post("label", images=images, picked=picked, status=status, new=True)
+
+    def settled(self, condition=lambda state: True):
+        """Return the state, once every image is read and the guesses follow the labels."""
+        deadline = time.monotonic() + 200
+        while True:
+            state = self.get("state")
+            assert not state["error"]
+            if state["current"] and not state["progress"] and condition(state):
+                return state
+            assert time.monotonic() < deadline, state
+            time.sleep(0.02)
+
+    def grid(self, view, name=""):
+        groups = self.get(f"grid?view={view}&name={name}")
+        return [[self.ids[card[0]] for card in group] for group in groups]
+
+    def saved(self):
+        with Path(self.path).open(encoding="utf-8-sig", newline="") as file:
+            return {row["file"]: row["label"] or row["status"] for row in csv.DictReader(file)}
+
+
+@pytest.fixture
+def colours(photos):
+    return photos(*(f"{colour}{number}.png" for colour in "rgb" for number in range(12)))
+
+
+@pytest.fixture
+def serve(backbone):
+    started = []
+
+    def start(folder, labels=None):
+        started.append(Served(folder, backbone, labels))
+        return started[-1]
+
+    yield start
+    for served in started:
+        served.stop()
+
+
+@pytest.fixture
+def served(serve, colours):
+    return serve(colours)

@@ -1,0 +1,66 @@
+"""One run in two processes."""
+
+import json
+import socket
+from pathlib import Path
+
+import psutil
+import pytest
+
+TWO = ["trainer.devices=2", "trainer.strategy=ddp", "hydra.run.dir=run"]
+TWO += ["meta_iterations=2", "training.steps=30", "training.last_fit=2"]
+
+
+def history(folder):
+    return json.loads(Path(folder, "result.json").read_text())["history"]
+
+
+def on_two_nodes(checkout, *command):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    for node in "01":
+        checkout.environment |= meeting | {"NODE_RANK": node}
+        checkout.start(*command, "trainer.num_nodes=2", f"hydra.run.dir=node-{node}")
+    outputs = [process.communicate(timeout=300)[0] for process in checkout.started]
+    return [process.returncode for process in checkout.started], outputs
+
+
+def test_the_leaders_refusal_ends_the_other_node(checkout):
+    Path("node-0").mkdir()
+    Path("node-0/model.pt").touch()
+    statuses, outputs = on_two_nodes(checkout, "device=cpu")
+    assert statuses == [1, 1] and all("is not a run's folder" in text for text in outputs), outputs
+
+
+def test_either_process_may_be_killed_and_the_run_continues(checkout, few_seconds):
+    state = Path("run/state.pt")
+    for victim in (1, 0):
+        before = state.exists() and state.stat().st_mtime_ns
+        leader = checkout.start(*few_seconds, *TWO)
+        checkout.wait_for(lambda then=before: state.exists() and state.stat().st_mtime_ns != then)
+        processes = [psutil.Process(leader.pid), *psutil.Process(leader.pid).children()]
+        assert len(processes) == 2
+        processes[victim].kill()
+        output = leader.communicate(timeout=60)[0]  # The pipe stays open while either lives.
+        assert leader.returncode != 0 and "Traceback" not in output, output
+        assert not victim or "error: another process of the run has ended" in output, output
+
+    status, output = checkout.run(*few_seconds, *TWO)
+    assert status == 0 and output.count("Continuing from") == 1, output
+    assert len(history("run")) == 3 and history("run")[-1]["test_error"] < 30
+
+
+def test_two_nodes_share_a_folder_and_end_as_one_process_does(checkout, cli, photos, backbone):
+    labeled = [f"{name}/{name}{n}.png" for name in ("red", "green") for n in range(3)]
+    photos(*labeled, *(f"unlabeled/{name}{n}.png" for name in "rg" for n in range(40)))
+    command = ["dataset=folder", "dataset.path=photos", "recipe=fine_tune", f"backbone={backbone}"]
+    command += ["training.steps=6", "training.precision=float32", "folds=2", "device=cpu"]
+    command += ["callbacks.kept._target_=lightning.pytorch.callbacks.ModelCheckpoint"]
+    statuses, outputs = on_two_nodes(checkout, *command)
+    assert statuses == [0, 0], outputs
+    assert "Meta-iteration" not in outputs[1] and not Path("node-1").exists()
+
+    assert cli("train", *command, "hydra.run.dir=alone")[0] == 0
+    for together, alone in zip(history("node-0"), history("alone"), strict=True):
+        assert together["pseudo_label_counts"] == alone["pseudo_label_counts"]
+        assert together["loss"] == pytest.approx(alone["loss"], abs=1e-3)

@@ -1,0 +1,93 @@
+"""Real processes, against one."""
+
+import multiprocessing
+from pathlib import Path
+
+import pytest
+import torch
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from ssl_siamese import BatchAllTripletLoss
+from ssl_siamese.distributed.context import DistributedContext
+from ssl_siamese.distributed.topology import Topology
+from ssl_siamese.errors import InputError
+from ssl_siamese.methods.consistency import FixMatch
+from ssl_siamese.methods.objective import Objective
+from ssl_siamese.models import FastNet
+from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.settings import Training
+
+METHODS = [
+    (Objective, Training(softmax_weight=1)),
+    (Objective, Training(softmax_weight=1, average=0.9, pool_ratio=1)),
+    (FixMatch, Training(method="fixmatch", pool_ratio=1, threshold=0.4)),
+]
+
+
+def step(processes, kind, settings):
+    torch.manual_seed(0)
+    images, labels = 255 * torch.rand(13, 1, 8, 8), torch.arange(13) % 3
+    objective = kind(Embedder(FastNet([1, 8, 8]), 1), BatchAllTripletLoss(), settings, images, 3)
+    views = 255 * torch.rand(2, 11, 1, 8, 8) if settings.pool_ratio else ()
+    objective.processes = processes
+    together = DistributedDataParallel(objective) if processes.size > 1 else objective
+    loss, statistics = together(images, labels, *views)
+    loss.backward()
+    rows = torch.arange(13).flip(0)
+    embeddings = processes.map(lambda some: objective.embedder.embed(images, some), rows)
+    gradients = [weight.grad for weight in objective.parameters() if weight.requires_grad]
+    return statistics, gradients, list(objective.buffers()), embeddings
+
+
+def member(processes):
+    torch.set_num_threads(1)
+    store = distributed.FileStore("meeting", processes.size)
+    distributed.init_process_group(
+        "gloo", store=store, rank=processes.rank, world_size=processes.size
+    )
+    torch.save([step(processes, *method) for method in METHODS], f"{processes.rank}.pt")
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_unequal_shares_give_one_processs_loss_gradients_and_embeddings(size):
+    fork = multiprocessing.get_context("fork")
+    members = [
+        fork.Process(target=member, args=[DistributedContext(rank, size)]) for rank in range(size)
+    ]
+    for process in members:
+        process.start()
+    for process in members:
+        process.join(120)
+    for rank in range(size):
+        found = torch.load(Path(f"{rank}.pt"))
+        torch.testing.assert_close(
+            found, [step(DistributedContext(), *method) for method in METHODS], atol=2e-5, rtol=1e-4
+        )
+
+
+MEETING = {"MASTER_ADDR": "head", "MASTER_PORT": "7"}
+SRUN = {"SLURM_JOB_ID": "1", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_NODES": "2"}
+SRUN |= {"SLURM_STEP_NODELIST": "gpu[08-09]", "SLURM_PROCID": "1", "SLURM_LOCALID": "1"}
+
+
+@pytest.mark.parametrize(
+    ("environment", "place"),
+    [
+        (MEETING | {"NODE_RANK": "1"}, Topology(3, 6, 0, 2, "head", 7)),
+        (
+            MEETING | {"RANK": "4", "LOCAL_RANK": "1", "WORLD_SIZE": "6"},
+            Topology(4, 6, 1, 0, "head", 7),
+        ),
+        (SRUN | {"SLURM_STEP_NUM_TASKS": "6"}, Topology(1, 6, 1, 0, "gpu08", 15016)),
+        (SRUN | {"SLURM_STEP_NUM_TASKS": "2"}, Topology(3, 6, 0, 2, "gpu08", 15016)),
+    ],
+)
+def test_a_process_finds_its_place(environment, place):
+    assert Topology.of({"devices": 3, "num_nodes": 2}, environment) == place
+    assert Topology.of({}, environment) == Topology()
+
+
+def test_too_few_tasks_are_refused():
+    with pytest.raises(InputError, match="4 processes were started"):
+        Topology.of({"devices": 3, "num_nodes": 2}, SRUN | {"SLURM_STEP_NUM_TASKS": "4"})
