@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: run test lint
 
-run: .venv/installed
+run: .venv/trains
 	$(BIN)/python train.py $(or $(ARGS),recipe=strong)
 
 test: .venv/installed
@@ -14,7 +14,12 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+.venv/trains: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --editable ".[dev]"
-	touch $@
+	touch $@ .venv/trains

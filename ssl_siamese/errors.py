@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from importlib import import_module
 from numbers import Integral, Real
 
 
@@ -11,6 +12,21 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """Training went wrong in a way that would make its labels worthless."""
+
+
+class MissingExtraError(ImportError):
+    """Not an ``InputError``, for which a picture would be skipped."""
+
+
+def require_extra(module: str, extra: str, needed_by: str) -> None:
+    try:
+        import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(needs_extra(needed_by, extra)) from error
+
+
+def needs_extra(needed_by: str, extra: str) -> str:
+    return f'{needed_by} needs an extra. In the checkout, run: pip install ".[{extra}]"'
 
 
 def is_device_failure(error: BaseException) -> bool:

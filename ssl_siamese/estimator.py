@@ -11,7 +11,13 @@ import torch
 from lightning.pytorch import Callback
 from lightning.pytorch.loggers import Logger
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,7 +27,7 @@ from torch.utils.data import Dataset
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.config.identity import flatten, identifying
-from ssl_siamese.data.sources.in_memory import as_corpus, with_minus_ones
+from ssl_siamese.data.sources.in_memory import as_corpus, has_label, is_dataset, with_minus_ones
 from ssl_siamese.engine.optimizers import NewOptimizer
 from ssl_siamese.engine.pipeline import Pipeline
 from ssl_siamese.engine.recipe import Recipe
@@ -32,16 +38,17 @@ from ssl_siamese.labeling import Labeler, Spread
 from ssl_siamese.methods.objective import Loss
 
 
-class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
+class SiameseClassifier(
+    ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator
+):
     """Labels the rows whose ``y`` is -1, and classifies new ones.
 
     ``X`` is images, ``[n, height, width]`` with or without channels, or features ``[n, d]``.
     It may also be a torch ``Dataset``. An argument left at ``None`` takes the recipe's value.
 
     Args:
-        recipe: ``standard``, ``paper``, ``strong``, ``transfer``, ``fine_tune`` or
-            ``fixmatch``. ``auto`` is ``strong`` for images and ``transfer`` for features, and
-            downloads nothing.
+        recipe: Any of the command line's, such as ``standard`` or ``fixmatch``. ``auto`` is
+            ``strong`` for images and ``transfer`` for features, and downloads nothing.
         seed: Fixes the weights and the batches.
         network: A module from a batch of inputs to embeddings. A copy of it is trained.
         labeler: Called as ``LLGC()`` is.
@@ -111,7 +118,7 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
                     f"trainer.{key}={count} cannot be honoured: the estimator uses one device. "
                     "The command line takes several, and so does a Lightning script of your own"
                 )
-        if isinstance(X, Dataset):
+        if is_dataset(X):
             self.__dict__.pop("n_features_in_", None)
         else:
             X, y = validate_data(self, X, with_minus_ones(y), allow_nd=True)
@@ -147,10 +154,22 @@ class SiameseClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         inputs = self._inputs(X)
         return self.model_.embedder.embed(inputs, exact=True).cpu().numpy()
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        targets, guesses = np.asarray(with_minus_ones(y)).ravel(), self.predict(X)
+        if len(targets) != len(guesses) or not (given := has_label(targets)).any():
+            raise InputError("score needs a y for each row, and a label in one at least")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[given]
+        return accuracy_score(targets[given].tolist(), guesses[given], sample_weight=weights)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.references.shape[1]
+
     def _inputs(self, X: ArrayLike | Dataset) -> Tensor:
         check_is_fitted(self, "model_")
         self.model_.embedder.eval()  # Switching the mode for each call would not be thread-safe.
-        if not isinstance(X, Dataset):
+        if not is_dataset(X):
             X = validate_data(self, X, allow_nd=True, reset=False)
         return self.model_.inputs(X)
 

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import platform
 import re
+import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -38,6 +39,8 @@ def pick_device(name: str = "auto", key: str = "device") -> torch.device:
 
 def _obstacle_to_cuda(name: str) -> str | None:
     """Say why this torch cannot use a GPU that is there."""
+    if not (torch.version.cuda or torch.version.hip) and shutil.which("nvidia-smi"):
+        return "this build of torch is for the CPU alone, as pip's usual one is on Windows"
     index = int(name[5:]) if name[5:].isdigit() else 0
     if index >= torch.cuda.device_count():
         return None

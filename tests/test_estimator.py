@@ -2,6 +2,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hydra import compose, initialize
@@ -18,6 +19,7 @@ from torch.utils.data import TensorDataset
 from torchvision.datasets import ImageFolder
 
 from ssl_siamese import LLGC, NearestNeighbor, SiameseClassifier
+from ssl_siamese.labeling import Guess, Spread
 
 DIGITS = load_digits()
 IMAGES, TRUTH = DIGITS.images[:400] / 16, DIGITS.target[:400]
@@ -126,3 +128,26 @@ def test_a_users_network_is_copied_and_a_labeler_is_called():
     model = SiameseClassifier(network=network, labeler=labeler, meta_iterations=2, budget=0.02)
     assert model.fit(IMAGES, LABELS).transform(IMAGES).shape == (400, 5) and calls == [400, 400]
     assert torch.equal(network[1].weight, weights)
+
+
+def test_pandas_labels_scores_and_outputs():
+    digits = load_digits()
+    X, y = digits.data[:200], pd.Series(digits.target[:200], dtype="Int64")
+    y[50:] = pd.NA
+    model = SiameseClassifier(budget=0.1, folds=0).set_output(transform="pandas").fit(X, y)
+    assert model.classes_.tolist() == list(range(10)) and model.classes_.dtype.kind == "i"
+    expected = np.mean(model.predict(X[:50]) == digits.target[:50])
+    assert model.score(X, y) == model.score(X, y.fillna(-1)) == expected > 0.9
+    assert list(model.transform(X).columns) == [f"siameseclassifier{n}" for n in range(64)]
+
+
+def test_a_subclass_of_spread_takes_the_same_path_with_its_own_call():
+    class Swapped(Spread):
+        def __call__(self, embeddings, labels):
+            guess = super().__call__(embeddings, labels.numpy())
+            return Guess(1 - guess.labels, guess.confidence, guess.scores.flip(1))
+
+    digits = load_digits(n_class=2)
+    y = np.where(np.arange(360) < 10, digits.target, -1)
+    model = SiameseClassifier(labeler=Swapped(), budget=0.1, folds=0).fit(digits.data, y)
+    assert model.model_.memory and (model.transduction_ != digits.target)[10:].mean() > 0.95

@@ -73,14 +73,27 @@ def test_a_model_keeps_its_preprocessing():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", ["features", "images", "backbone"])
-def test_a_pickled_estimator_predicts_as_it_did(name):
+@pytest.mark.parametrize(
+    "file", sorted(STORED.glob("*/*.pickle")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+)
+def test_a_pickled_estimator_predicts_as_it_did(file):
+    name = file.stem
     if name == "backbone":
         pytest.importorskip("transformers", "5.27")  # No older than the one that was pickled.
-    model = pickle.loads((STORED / f"estimators-1/{name}.pickle").read_bytes())
+    model = pickle.loads(file.read_bytes())
     digits = load_digits()
     inputs = (digits.data if name == "features" else digits.images / 16)[100:120]
-    expected = np.load(STORED / "estimators-1/probabilities.npz")[name]
+    expected = np.load(file.with_name("probabilities.npz"))[name]
     tolerance = 0.05 if name == "backbone" else 1e-3
     np.testing.assert_allclose(model.predict_proba(inputs), expected, atol=tolerance)
-    assert clone(model).get_params()["loss"] is None and len(model.transduction_) == 100
+    assert clone(model).get_params()["trainer"] is None and len(model.transduction_) == 100
+
+
+@pytest.mark.parametrize("overrides", [STORED / "version-1"], indirect=True, ids=["version-1"])
+def test_a_model_may_name_its_network_by_a_module_that_has_moved(overrides):
+    content, image = torch.load("finished/model.pt"), np.zeros((8, 8))
+    content["network"]["target"] = "ssl_siamese.models.modern:FastNet"
+    torch.save(content, "moved.pt")
+    assert torch.equal(
+        *(load_model(file).embed(image) for file in ("moved.pt", "finished/model.pt"))
+    )

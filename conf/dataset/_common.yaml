@@ -1,6 +1,7 @@
 # @package _global_
 dataset:
   n_labeled: all
+  labeled: null
   n_train: null
   n_test: null
   n_validation: 0

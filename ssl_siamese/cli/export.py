@@ -4,8 +4,8 @@ import logging
 from argparse import Namespace
 
 from ssl_siamese.cli.terminal import logging_to_terminal
-from ssl_siamese.errors import InputError
-from ssl_siamese.export.graph import PRODUCER, as_onnx
+from ssl_siamese.errors import InputError, require_extra
+from ssl_siamese.export import PRODUCER
 from ssl_siamese.io.ownership import require_own, write_own
 from ssl_siamese.models import load_model
 
@@ -13,6 +13,10 @@ log = logging.getLogger(__name__)
 
 
 def run(options: Namespace) -> int:
+    for module in ("onnx", "onnxscript"):
+        require_extra(module, "onnx", "export")
+    from ssl_siamese.export.graph import as_onnx
+
     require_own(options.out, _is_exported)
     classifier = load_model(options.model, "cpu", options.allow)
     options.out.parent.mkdir(parents=True, exist_ok=True)

@@ -1,14 +1,15 @@
 """Every process of a run but the first. It is told the settings, trains, and writes nothing."""
 
 import json
+import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ssl_siamese.cli.messages import expected_cause
 from ssl_siamese.distributed.topology import Topology
-from ssl_siamese.experiments.sweeps.workers import exit_with_parent
 
 
 def follow(topology: Topology, meeting_file: str | None = None) -> None:
@@ -34,10 +35,16 @@ def refusing_together(topology: Topology) -> Iterator[None]:
             raise
 
 
+def _exit_with_parent() -> None:
+    """Its pipe closes when it ends. On Windows, a venv's launcher stands between us and its id."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too.
-    parent, own, file = json.loads(sys.argv[1])
-    exit_with_parent(parent)
+    own, file = json.loads(sys.argv[1])
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         follow(Topology(**own), file)
     except Exception as error:

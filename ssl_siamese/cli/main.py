@@ -31,9 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parse(list(sys.argv[1:] if arguments is None else arguments))
     options.started = time.monotonic()
     from ssl_siamese.cli.messages import expected_cause
-    from ssl_siamese.cli.terminal import survive_any_encoding
+    from ssl_siamese.cli.terminal import hush_decoders, survive_any_encoding
 
     survive_any_encoding()
+    hush_decoders()
     signal.signal(signal.SIGTERM, _terminate)
     # As under `python -m`, a `_target_` may name a module in the working directory.
     # Otherwise it stays out of reach, since libraries import optional modules wherever they are.

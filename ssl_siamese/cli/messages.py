@@ -5,7 +5,13 @@ import re
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from ssl_siamese.errors import InputError, TrainingError, is_device_failure
+from ssl_siamese.errors import (
+    InputError,
+    MissingExtraError,
+    TrainingError,
+    is_device_failure,
+    needs_extra,
+)
 
 EXTRAS = {
     "hydra/launcher/joblib": "parallel",
@@ -27,7 +33,7 @@ def expected_cause(error: BaseException) -> str | None:
         return f"{error.strerror}: {error.filename}" if error.filename else _one_line(error)
     if isinstance(error, HydraException | OmegaConfBaseException):
         return _one_line(re.split(r"\n\s*(?:full_key|See https|Config search)", str(error))[0])
-    if isinstance(error, InputError | TrainingError):
+    if isinstance(error, InputError | TrainingError | MissingExtraError):
         return _one_line(error)
     if is_device_failure(error) and "out of memory" in str(error):
         cause = ". ".join(str(error).splitlines()[0].split(". ")[:2])
@@ -41,7 +47,7 @@ def cause_of(error: BaseException) -> str:
 
 def _missing_option(name: str, options: list[str]) -> str:
     if extra := EXTRAS.get(name):
-        return f'{name} needs an extra. In the checkout, run: pip install ".[{extra}]"'
+        return needs_extra(name, extra)
     group, _, option = name.rpartition("/")
     public = ", ".join(option for option in options if not option.startswith("_"))
     return f"there is no {group} {option!r}: choose from {public}"

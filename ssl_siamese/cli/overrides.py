@@ -9,7 +9,14 @@ from ssl_siamese.config.compose import quoted
 from ssl_siamese.errors import InputError
 from ssl_siamese.experiments.sweeps.naming import override_key
 
-PATH_KEYS = {"data_dir", "dataset.path", "dataset.labels", "hydra.run.dir", "hydra.sweep.dir"}
+PATH_KEYS = {
+    "data_dir",
+    "dataset.path",
+    "dataset.labels",
+    "dataset.labeled",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+}
 # Many Hydra programs want a plus before these, so people type one.
 OPTIONAL_GROUPS = {"experiment", "launcher", "tune"}
 # Any key may stand under these, with a plus or without.

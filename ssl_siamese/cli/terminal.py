@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import timedelta
@@ -64,6 +65,16 @@ def counting(title: str, total: int, bar: bool = True) -> Iterator[Callable[[int
             heartbeat(f"{title}: {task.completed:,.0f} of {total:,}{left}")
 
         yield advance
+
+
+def hush_decoders() -> None:
+    """This changes the whole process, so the library leaves it to the command line."""
+    # Our own limit lies between Pillow's warning and its error.
+    warnings.filterwarnings("ignore", message="Image size .* exceeds limit")
+    # These remark on faulty metadata, without naming the file.
+    warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+    for library in ("tifffile", "imagecodecs"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
 
 
 def survive_any_encoding() -> None:

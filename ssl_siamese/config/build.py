@@ -10,6 +10,7 @@ from ssl_siamese.data.sources.source import Source
 from ssl_siamese.engine.recipe import Recipe
 from ssl_siamese.engine.trainer import TrainerOptions
 from ssl_siamese.errors import InputError, require_integer, require_number
+from ssl_siamese.methods.unlabeled_losses.building import new_unlabeled_loss
 from ssl_siamese.models.blueprint import Blueprint
 
 
@@ -62,10 +63,15 @@ def build_recipe(settings: dict[str, Any]) -> Recipe:
     with torch.random.fork_rng(devices=[]):  # A loss may have weights of its own.
         torch.manual_seed(settings["seed"])
         loss = build_part("loss", settings["loss"])
+        unlabeled_loss = build_part(
+            "unlabeled_loss", settings.get("unlabeled_loss"), _partial_=True
+        )
+        if unlabeled_loss:  # To refuse its arguments before any data is read.
+            new_unlabeled_loss(unlabeled_loss, n_classes=10, n_images=100, steps=100)
     return Recipe(
         network=Blueprint(arguments.pop("_target_"), arguments),
         loss=loss,
-        unlabeled_loss=build_part("unlabeled_loss", settings.get("unlabeled_loss"), _partial_=True),
+        unlabeled_loss=unlabeled_loss,
         optimizer=build_part("optimizer", settings["optimizer"], _partial_=True),
         labeler=build(settings["labeler"]),
         selector=build(settings["selector"]),

@@ -53,6 +53,7 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
     for_images += [f"pseudo_labels.{key}" for key in ("patch_weight", "patterns", "patch_power")]
     for_images += [f"augmentation.{key}" for key in FOR_IMAGES]
     rules = {
+        "dataset.labeled is set": (flat.get("dataset.labeled"), ["dataset.n_labeled"]),
         "the loss is another": (settings["loss"], ["training.margin"]),
         "optimizer._target_ is set": (settings["optimizer"], ["training.optimizer"]),
         "optimizer.lr is set": ("optimizer.lr" in flat, ["training.learning_rate"]),

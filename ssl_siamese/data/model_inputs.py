@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ssl_siamese.data.images.pictures import Picture, as_rgb, upright
 from ssl_siamese.data.sources.arrays import CHANNEL_COUNTS, as_inputs
-from ssl_siamese.data.sources.in_memory import as_samples
+from ssl_siamese.data.sources.in_memory import as_samples, is_dataset
 from ssl_siamese.errors import InputError
 
 NAME = "the images"
@@ -26,7 +26,7 @@ def as_batch(images: Any, shape: Sequence[int]) -> Tensor | list[Picture]:
     """
     if isinstance(images, str | os.PathLike | Image.Image):
         return [_picture(images)]
-    if isinstance(images, torch.utils.data.Dataset):
+    if is_dataset(images):
         samples = as_samples(images, NAME)[0]
         return list(samples.originals) or samples.inputs
     if isinstance(images, Iterator) or np.dtype(object) == getattr(images, "dtype", None):

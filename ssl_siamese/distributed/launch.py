@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,12 +13,12 @@ from dataclasses import asdict, replace
 from datetime import timedelta
 from pathlib import Path
 
+import psutil
 import torch
 from torch import distributed
 
-from ssl_siamese.cli.messages import cause_of
 from ssl_siamese.distributed.context import DistributedContext
-from ssl_siamese.distributed.topology import Topology
+from ssl_siamese.distributed.topology import THIS_MACHINE, Topology
 from ssl_siamese.distributed.watchdog import Watchdog
 from ssl_siamese.errors import InputError, TrainingError
 
@@ -53,7 +54,7 @@ def join_processes(
             if not isinstance(error, InputError | TrainingError) and (cause := watchdog.lost()):
                 raise TrainingError(cause) from None
             if isinstance(error, Exception):
-                watchdog.tell(f"in process {topology.rank}: {cause_of(error)}")
+                watchdog.tell(f"in process {topology.rank}: {error}")
             raise
 
 
@@ -84,9 +85,11 @@ def _start_followers(
     children = []
     for local in range(1, 1 + topology.starts):
         own = replace(topology, rank=topology.rank + local, local_rank=local, starts=0)
-        task = json.dumps([os.getpid(), asdict(own), meeting_file])
+        task = json.dumps([asdict(own), meeting_file])
         command = [sys.executable, "-P", "-m", "ssl_siamese.cli.follower", task]
-        children.append(subprocess.Popen(command, env=os.environ | inherited))
+        children.append(
+            subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | inherited)
+        )
     return children
 
 
@@ -102,6 +105,18 @@ def _killable() -> Iterator[None]:
     finally:
         for number, handler in in_python.items():
             signal.signal(number, handler)
+
+
+def _interface_to(address: str) -> str | None:
+    """Ask the routing table. Connecting a datagram socket sends nothing."""
+    with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.connect((address, 1))
+        own = probe.getsockname()[0]
+        for name, found in psutil.net_if_addrs().items():
+            # On the leader, its own name may stand for loopback, which no other node reaches.
+            if any(item.address == own for item in found) and not own.startswith("127."):
+                return name
+    return None
 
 
 def _abandon_group() -> None:
@@ -131,6 +146,9 @@ def _meet(topology: Topology, meeting_file: str | None) -> None:
         raise InputError(
             f"the run cannot meet at {topology.address}:{topology.port}: {cause}"
         ) from error
+    if topology.address != THIS_MACHINE and (interface := _interface_to(topology.address)):
+        # Gloo would listen at the host's name, which may stand for loopback or another network.
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
     has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
     backend = "cpu:gloo,cuda:nccl" if has_nccl else "gloo"
     distributed.init_process_group(backend, None, TO_ANSWER, topology.size, topology.rank, store)

@@ -69,7 +69,7 @@ class Watchdog:
             connection.close()
         for child in self.children:
             child.kill()
-            child.wait()
+            child.communicate()
 
     def _watch(self) -> None:
         while not (cause := self._look()):

@@ -6,11 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningModule
 from torch import Tensor, nn
 from torch.optim.swa_utils import update_bn
 
+from ssl_siamese.engine.checkpoints import (
+    as_network,
+    restore_classifier,
+    saved_arguments,
+    saved_classifier,
+)
 from ssl_siamese.engine.datamodule import Fit, SplitDataModule
+from ssl_siamese.engine.inference import ClassifyingModule
 from ssl_siamese.engine.optimizers import NewOptimizer, learning_rate, new_optimizer
 from ssl_siamese.errors import InputError, TrainingError
 from ssl_siamese.hardware import uses_bfloat16
@@ -20,21 +26,23 @@ from ssl_siamese.methods.embeddings import Embeddings
 from ssl_siamese.methods.finished_fit import FinishedFit
 from ssl_siamese.methods.method import Loop
 from ssl_siamese.methods.objective import STATISTICS, Loss, Objective
-from ssl_siamese.models import BatchAllTripletLoss, Classifier
+from ssl_siamese.methods.unlabeled_losses.building import new_unlabeled_loss
+from ssl_siamese.models import BatchAllTripletLoss
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.models.networks.resnet9 import Whitening
-from ssl_siamese.settings import Training
+from ssl_siamese.settings import PseudoLabels, Training
 
 # Reading a value waits for the device, so the steps' figures are read together, this seldom.
 STEPS_A_READING = 25
 RECALIBRATION_BATCHES = 30
 WHITENING_IMAGES = 2000
+OWN_REFERENCES = 5000
 # The keys of ``training`` that shape the batches, and so belong to the data module.
 FIT_LENGTHS = {"steps", "epochs", "first_fit", "last_fit", "all_labels_fit"}
 BATCH_KEYS = {*FIT_LENGTHS, "batch_size", "given_share"}
 
 
-class TripletModule(LightningModule):
+class TripletModule(ClassifyingModule):
     """Trains a network on a ``SplitDataModule``. Each epoch is a fit, with a fresh optimizer.
 
     Args:
@@ -51,7 +59,6 @@ class TripletModule(LightningModule):
     """
 
     objective: Objective
-    classifier: Classifier | None = None
 
     def __init__(
         self,
@@ -75,7 +82,7 @@ class TripletModule(LightningModule):
         self.make_optimizer = None if isinstance(optimizer, str) else optimizer
         # In a tuple, so that the objective alone registers their weights.
         loss = BatchAllTripletLoss(self.settings.margin) if loss is None else loss
-        self.parts = network, loss, unlabeled_loss
+        self.parts = as_network(network), loss, unlabeled_loss
         own = {"loss": repr(loss), "optimizer": str(optimizer)}
         shown = {k: v for k, v in vars(self.settings).items() if k not in BATCH_KEYS}
         self.save_hyperparameters(shown | own)
@@ -97,28 +104,37 @@ class TripletModule(LightningModule):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.embedder(inputs)
 
-    def new_objective(self, data: SplitDataModule, device: torch.device) -> Objective:
-        """Return the network and loss for ``data``, as its current fit would start them."""
-        torch.manual_seed(data.fit.seed + 1)
-        (network, loss, _), settings, shape = self.parts, self.settings, data.inputs.shape[1:]
+    def new_objective(
+        self, inputs: Tensor, n_classes: int, fit: Fit, device: torch.device
+    ) -> Objective:
+        """Return the network and loss for these inputs, as ``fit`` would start them."""
+        torch.manual_seed(fit.seed + 1)
+        (network, loss, unlabeled_loss), settings, shape = (
+            self.parts,
+            self.settings,
+            inputs.shape[1:],
+        )
         network = network if isinstance(network, nn.Module) else network(shape)
         embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
         is_lbfgs = getattr(self.make_optimizer, "func", self.make_optimizer) is torch.optim.LBFGS
         if is_lbfgs or device.type == "mps":  # Neither takes channels-last.
             embedder.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-        if settings.standardize or data.kind == "features":
-            embedder.standardize_for(data.inputs)
+        if settings.standardize or inputs.ndim == 2:
+            embedder.standardize_for(inputs)
         embedder.to(device).mixed_precision = uses_bfloat16(settings.precision, device)
         for layer in embedder.modules():
             if isinstance(layer, Whitening):
-                layer.fit(embedder.scaled(sample(data.inputs, WHITENING_IMAGES).to(device)))
-        parts = embedder, loss, settings, data.inputs, len(data.classes)
-        return self.method.objective(*parts, self.parts[2] and self.parts[2]()).train()
+                layer.fit(embedder.scaled(sample(inputs, WHITENING_IMAGES).to(device)))
+        if unlabeled_loss is not None:
+            unlabeled_loss = new_unlabeled_loss(unlabeled_loss, n_classes, len(inputs), fit.steps)
+        parts = embedder, loss, settings, inputs, n_classes, unlabeled_loss
+        return self.method.objective(*parts).train()
 
     def build_for(self, data: SplitDataModule, device: torch.device) -> None:
         data.sampler = self.method.sampler(data.sampler, self.settings, data.kind)
+        self.n_images = len(data.inputs)
         if not hasattr(self, "objective"):
-            self.objective = self.new_objective(data, device)
+            self.objective = self.new_objective(data.inputs, len(data.classes), data.fit, device)
 
     def finished_fit(self, loop: Loop, is_last: bool) -> FinishedFit:
         """Return the fit that has just ended, for a method to look at."""
@@ -128,10 +144,48 @@ class TripletModule(LightningModule):
         return FinishedFit(data.fit.number, data.fit.seed, data.split, embeddings, most)
 
     def configure_model(self) -> None:
+        if not self._is_fitting:  # The checkpoint says what to build.
+            return
         self.build_for(self.data, self.trainer.strategy.root_device)
         self.objective.processes = self.data.processes
         if self.settings.cuda_graph and self.objective.processes.size > 1:
             raise InputError("training.cuda_graph needs a run on one device")
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self._is_fitting:
+            self._keep_classifier()
+        checkpoint["hyper_parameters"] = saved_arguments(self.hparams, *self.parts[:2])
+        if self.classifier:
+            checkpoint["classifier"] = saved_classifier(self.classifier, self.n_images)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self._is_fitting:
+            return
+        if not (saved := checkpoint.get("classifier")):
+            raise InputError("the checkpoint holds no classifier: continue it with trainer.fit")
+        self.n_images, shape = saved["n_images"], saved["input_shape"]
+        if not hasattr(self, "objective"):
+            blank, fit = torch.zeros(shape).expand(self.n_images, *shape), Fit(0, 1, 0)
+            with torch.random.fork_rng(devices=[]):
+                self.objective = self.new_objective(blank, len(saved["classes"]), fit, self.device)
+        self.classifier = restore_classifier(saved, self.embedder)
+
+    @property
+    def _is_fitting(self) -> bool:
+        state = self._trainer and self._trainer.state
+        return bool(state and state.fn == "fit" and not state.stopped)
+
+    def _keep_classifier(self) -> None:
+        """Inside a fit, or with no ``PseudoLabelCallback``, make one of the present weights."""
+        if self.classifier is None:
+            loop, data = Loop(settings=PseudoLabels(max_references=OWN_REFERENCES)), self.data
+            method = self.method(data.corpus, loop, self.device)
+            self.classifier = method.classifier(
+                self.finished_fit(loop, is_last=True), is_last=False
+            )
+
+    def on_train_end(self) -> None:
+        self._keep_classifier()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = self._new_optimizer()
@@ -148,11 +202,13 @@ class TripletModule(LightningModule):
             return
         # Both in place, since the Trainer and its callbacks hold on to weights and optimizer.
         if fit.number and self.settings.new_weights:
-            self.objective.load_state_dict(self.new_objective(self.data, self.device).state_dict())
+            fresh = self.new_objective(self.data.inputs, len(self.data.classes), fit, self.device)
+            self.objective.load_state_dict(fresh.state_dict())
         self.trainer.optimizers[0].state = self._new_optimizer().state
         torch.manual_seed(fit.seed)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        self.classifier = None
         # Not after the step, since callbacks save the state before our own hook there.
         if average := self.objective.average:
             average.follow(

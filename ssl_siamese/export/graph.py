@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from ssl_siamese.errors import InputError
+from ssl_siamese.export import PRODUCER
 from ssl_siamese.export.framing import Framing
 from ssl_siamese.models import Classifier
 from ssl_siamese.models.backbones.backbone import Backbone
 
 OPSET = 18
-PRODUCER = "ssl-siamese"
 
 
 def as_onnx(classifier: Classifier) -> bytes:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from omegaconf import OmegaConf
 from PIL import Image
 from safetensors.torch import load_file
 
@@ -174,6 +175,12 @@ def test_copies_are_named_and_kept_out_of_the_test_set(train, photos, recipe):
     assert np.sum(json.loads(Path("run/result.json").read_text())["confusion_matrix"]) == 1
 
 
-def test_a_labeler_named_by_its_target_gets_the_arguments_of_llgc(train):
-    assert train("labeler._target_=ssl_siamese.LLGC", "folds=0")[0] == 0
-    assert json.loads(Path("run/job.json").read_text())["settings"]["labeler.balance"] == 0.7
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [([], {}), (["labeler.alpha=0.95"], {"alpha": 0.95}), (["labeler=llgc"], {"balance": 0.7})],
+)
+def test_a_labeler_named_by_its_target_gets_what_was_typed(train, typed, expected):
+    assert train("labeler._target_=ssl_siamese.LLGC", "folds=0", *typed)[0] == 0
+    found = OmegaConf.load("run/config.yaml").labeler
+    assert expected.items() <= dict(found).items()
+    assert "labeler=llgc" in typed or len(found) == 1 + len(expected)

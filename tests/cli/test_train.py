@@ -100,6 +100,13 @@ def test_the_split_is_the_same_for_any_network_and_labeler(cli, quick):
         ("loss.temperature=1", "loss needs a loss._target_"),
         ("loss._target_=no.such.Loss", "no.such.Loss"),
         ("callbacks.a._target_=builtins.dict", "is not a Callback"),
+        (
+            "unlabeled_loss._target_=ssl_siamese.methods.unlabeled_losses.FixMatch",
+            "recipe=fixmatch",
+        ),
+        ("recipe=fixmatch unlabeled_loss._target_=torch.nn.ReLU", "loss(weak, strong, rows)"),
+        ("recipe=freematch unlabeled_loss.momentum=2", "unlabeled_loss.momentum must be"),
+        ("training.pool_ratio=1", "training.pool_ratio needs recipe=fixmatch"),
         ("logger=tensorbord", "choose from csv, mlflow, wandb"),
         ("recipe=fine_tune model=small", "model cannot be used with fine_tune"),
         (

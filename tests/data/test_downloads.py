@@ -8,18 +8,21 @@ import pickle
 import struct
 import tarfile
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
+from PIL import Image
 from torchvision import datasets
 
 from ssl_siamese.data import Benchmark
 from ssl_siamese.errors import InputError
 
 COLOUR = np.random.default_rng(0).integers(256, size=(20, 32, 32, 3), dtype=np.uint8)
+LARGE = COLOUR.repeat(3, axis=1).repeat(3, axis=2)
 GRAY = COLOUR[:, :28, :28, 0]
 LABELS = (np.arange(20) % 10).astype(np.uint8)
 
@@ -72,22 +75,60 @@ def serve_svhn(files, url, patch):
     patch(datasets.SVHN, "split_list", splits)
 
 
-def serve_cifar(files, url, patch):
-    rows = COLOUR.transpose(0, 3, 1, 2).reshape(20, -1)
-    batch = pickle.dumps({"data": rows, "labels": LABELS.tolist()})
-    meta, archive = pickle.dumps({"label_names": list("abcdefghij")}), io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-        for name, content in {"data_batch_1": batch, "test_batch": batch, "meta": meta}.items():
-            member = tarfile.TarInfo(f"cifar-10-batches-py/{name}")
+def tarred(folder, members):
+    with tarfile.open(fileobj=(archive := io.BytesIO()), mode="w:gz") as tar:
+        for name, content in members.items():
+            member = tarfile.TarInfo(f"{folder}/{name}")
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
-    cifar = datasets.CIFAR10
-    files[cifar.filename] = archive.getvalue()
-    patch(cifar, "url", url + cifar.filename)
-    patch(cifar, "tgz_md5", md5(archive.getvalue()))
-    patch(cifar, "train_list", [["data_batch_1", md5(batch)]])
-    patch(cifar, "test_list", [["test_batch", md5(batch)]])
-    patch(cifar, "meta", {"filename": "meta", "key": "label_names", "md5": md5(meta)})
+    return archive.getvalue()
+
+
+def serve_archive(dataset, members, files, url, patch):
+    files[dataset.filename] = tarred(dataset.base_folder, members)
+    patch(dataset, "url", url + dataset.filename)
+    patch(dataset, "tgz_md5", md5(files[dataset.filename]))
+    for key in ("train_list", "test_list"):
+        listed = [name for name, _ in getattr(dataset, key) if name in members]
+        patch(dataset, key, [[name, md5(members[name])] for name in listed])
+
+
+def serve_cifar(files, url, patch):
+    rows = COLOUR.transpose(0, 3, 1, 2).reshape(20, -1)
+    for dataset, key, names, count in [
+        (datasets.CIFAR100, "fine_labels", ["train", "test"], 100),
+        (datasets.CIFAR10, "labels", ["data_batch_1", "test_batch"], 10),
+    ]:
+        meta = pickle.dumps({dataset.meta["key"]: [f"kind {n}" for n in range(count)]})
+        members = dict.fromkeys(names, pickle.dumps({"data": rows, key: LABELS.tolist()}))
+        serve_archive(dataset, members | {dataset.meta["filename"]: meta}, files, url, patch)
+        patch(dataset, "meta", dataset.meta | {"md5": md5(meta)})
+
+
+def serve_stl10(files, url, patch):
+    columns = LARGE.transpose(0, 3, 2, 1)
+    members = {f"{part}_X.bin": columns.tobytes() for part in ("train", "test")}
+    members |= {f"{part}_y.bin": (LABELS + 1).tobytes() for part in ("train", "test")}
+    members |= {
+        "unlabeled_X.bin": columns[:5].tobytes(),
+        "class_names.txt": b"\n".join([b"a"] * 10),
+    }
+    serve_archive(datasets.STL10, members, files, url, patch)
+
+
+def serve_eurosat(files, url, patch):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
+        for name, count, shade in [("Forest", 10, 0), ("River", 5, 100)]:
+            for number in range(1, count + 1):
+                with zipped.open(f"2750/{name}/{name}_{number}.jpg", "w") as file:
+                    Image.new("RGB", (64, 64), (shade + 10 * number,) * 3).save(file, "JPEG")
+    files["EuroSAT.zip"] = archive.getvalue()
+
+    def from_here(address, download_root, md5):
+        assert address.endswith("/EuroSAT.zip")
+        datasets.utils.download_and_extract_archive(url + "EuroSAT.zip", download_root)
+
+    patch(datasets.eurosat, "download_and_extract_archive", from_here)
 
 
 @pytest.fixture
@@ -96,7 +137,7 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Files) as server:
         server.files, server.downloads = {}, []
         server.stall_at, server.stalled = None, threading.Event()
-        for serve in (serve_mnist, serve_svhn, serve_cifar):
+        for serve in (serve_mnist, serve_svhn, serve_cifar, serve_stl10, serve_eurosat):
             serve(server.files, f"http://127.0.0.1:{server.server_port}/", monkeypatch.setattr)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -113,7 +154,7 @@ def fork(target):
     return process
 
 
-@pytest.mark.parametrize("name", ["mnist", "fashion_mnist", "svhn", "cifar10"])
+@pytest.mark.parametrize("name", ["mnist", "fashion_mnist", "svhn", "cifar10", "cifar100"])
 def test_images_and_labels_are_right_and_download_once(server, name):
     read(name)
     server.files.clear()
@@ -122,6 +163,23 @@ def test_images_and_labels_are_right_and_download_once(server, name):
     for samples in (train, test):
         assert np.array_equal(samples.inputs.permute(0, 2, 3, 1), expected)
         assert samples.labels.tolist() == LABELS.tolist()
+
+
+def test_cifar100_has_its_hundred_classes(server):
+    assert read("cifar100")[0] == [f"kind {n}" for n in range(100)]
+
+
+def test_stl10s_unlabeled_split_joins_the_pool(server):
+    corpus = Benchmark(name="stl10", data_dir="data", n_labeled=10).load(0)
+    assert np.array_equal(corpus.train.inputs.permute(0, 2, 3, 1), [*LARGE, *LARGE[:5]])
+    assert corpus.truth.tolist() == [*LABELS, *[-1] * 5] and len(corpus.test) == 20
+    assert corpus.label_counts() == [1] * 10
+
+
+def test_eurosat_is_tested_on_the_last_fifth_of_each_class(server):
+    classes, train, test = read("eurosat")
+    assert classes == ["Forest", "River"] and train.labels.tolist() == [0] * 8 + [1] * 4
+    assert test.inputs[:, 0, 0, 0].tolist() == [80, 90, 150]  # By name, 10 comes after 1.
 
 
 def test_parallel_jobs_download_once(server):

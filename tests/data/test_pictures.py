@@ -148,8 +148,7 @@ def test_a_16_bit_photo_keeps_its_brightness_and_its_transparency():
 
 
 def test_an_iphones_photo_opens_upright():
-    image, options = turned()
-    image.convert("RGB").save("a.HEIC", quality=95, exif=options["exif"].tobytes())
+    Path("a.HEIC").write_bytes(Path(__file__).with_name("turned.heic").read_bytes())
     assert np.abs(opened("a.HEIC") - GRAY[..., None]).mean() < 3
 
 

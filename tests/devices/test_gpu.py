@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ssl_siamese import LLGC, NearestNeighbor
-from ssl_siamese.config.compose import options_of
+from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.data import Augmentation
 from ssl_siamese.engine.pipeline import Pipeline
 from ssl_siamese.settings import Training
@@ -44,7 +44,7 @@ def test_a_step_never_waits_for_the_device(corpus, recipe):
 @pytest.mark.parametrize("name", options_of("recipe"))
 def test_every_recipe_runs_with_a_replayed_graph(cli, quick, backbone, name):
     more = [f"backbone={backbone}"] * (name in ("transfer", "fine_tune"))
-    more += ["meta_iterations=0"] * (name == "fixmatch")
+    more += ["meta_iterations=0"] * (shipped_settings({"recipe": name})["meta_iterations"] == 0)
     graph = ["device=cuda", "training.cuda_graph=true"]
     status, _, errors = cli("train", *quick, f"recipe={name}", *more, *graph)
     assert status == 0, errors

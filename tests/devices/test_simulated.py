@@ -11,7 +11,7 @@ import torch
 from sklearn.datasets import load_digits
 
 from ssl_siamese import SiameseClassifier, hardware
-from ssl_siamese.config.compose import options_of
+from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.engine import datamodule
 from ssl_siamese.engine.pipeline import Pipeline
 from ssl_siamese.errors import InputError
@@ -33,7 +33,7 @@ def folder(photos):
 @pytest.mark.parametrize("recipe", options_of("recipe"))
 def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, recipe, kind):
     more = [f"backbone={backbone}"] * (recipe in ("transfer", "fine_tune"))
-    more += ["meta_iterations=0"] * (recipe == "fixmatch")
+    more += ["meta_iterations=0"] * (shipped_settings({"recipe": recipe})["meta_iterations"] == 0)
     with second_device(kind) as device:
         status, output, errors = cli("train", *folder, f"recipe={recipe}", *more)
         assert status == 0 and f"Device: {kind}" in output, errors
@@ -51,7 +51,7 @@ def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, 
         "labeler=llgc labeler.neighbors=null selector=by_class folds=2",
         "recipe=strong pseudo_labels.patch_weight=1 pseudo_labels.class_prior=equal",
         "recipe=strong training.recalibrate=true pseudo_labels.max_pool=50 model=resnet9",
-        "recipe=strong model=resnet9 model.whiten=true training.average=0.9 training.pool_ratio=1",
+        "recipe=strong model=resnet9 model.whiten=true training.average=0.9",
     ],
 )
 @pytest.mark.parametrize(("kind", "room"), [("cuda", False), ("mps", True)])
@@ -134,3 +134,17 @@ def test_a_gpu_that_torch_cannot_use_is_named(second_device, monkeypatch, caplog
         assert hardware.pick_device().type == "cpu" and "driver on your system" in caplog.text
         with pytest.raises(InputError, match="driver on your system is too old"):
             hardware.pick_device("cuda")
+
+
+def test_a_gpu_beside_a_torch_for_the_cpu_is_named(monkeypatch, caplog):
+    monkeypatch.setattr(torch.version, "cuda", None)
+    monkeypatch.setattr(hardware.shutil, "which", lambda name: name)
+    assert hardware.pick_device().type == "cpu" and "torch is for the CPU alone" in caplog.text
+
+
+def test_a_model_moves_in_place(second_device, corpus, recipe):
+    model = Pipeline(corpus, recipe(), 0, torch.device("cpu")).train().classifier
+    expected = model.predict(corpus.test.inputs)
+    with second_device("cuda"):
+        model.to("cuda")
+        assert model.references.is_cuda and model.predict(corpus.test.inputs) == expected

@@ -43,9 +43,32 @@ class Program:
             assert time.monotonic() < deadline
             time.sleep(0.02)
 
+    def start_until(self, step, *arguments, rank=0):
+        """Start a run that has the ``pausing`` callback, and wait until it stands at ``step``."""
+        Path("paused").unlink(missing_ok=True)
+        self.environment["PAUSE_AT"] = f"{rank} {step}"
+        process = self.start(*arguments)
+        del self.environment["PAUSE_AT"]
+        self.wait_for(Path("paused").exists)
+        return process
+
     def close(self):
         for process in self.started:
             process.kill()
+
+
+@pytest.fixture
+def pausing():
+    """The override for a callback that stands still where ``PAUSE_AT`` says, until a signal."""
+    Path("pausing.py").write_text(
+        "import os, pathlib, time, lightning\n"
+        "class Pause(lightning.Callback):\n"
+        "    def on_train_batch_start(self, trainer, *_):\n"
+        "        while os.getenv('PAUSE_AT') == f'{trainer.global_rank} {trainer.global_step}':\n"
+        "            pathlib.Path('paused').touch()\n"
+        "            time.sleep(0.1)\n"
+    )
+    return "callbacks.pause._target_=pausing.Pause"
 
 
 @pytest.fixture

@@ -32,12 +32,9 @@ def test_the_leaders_refusal_ends_the_other_node(checkout):
     assert statuses == [1, 1] and all("is not a run's folder" in text for text in outputs), outputs
 
 
-def test_either_process_may_be_killed_and_the_run_continues(checkout, few_seconds):
-    state = Path("run/state.pt")
-    for victim in (1, 0):
-        before = state.exists() and state.stat().st_mtime_ns
-        leader = checkout.start(*few_seconds, *TWO)
-        checkout.wait_for(lambda then=before: state.exists() and state.stat().st_mtime_ns != then)
+def test_either_process_may_be_killed_and_the_run_continues(checkout, few_seconds, pausing):
+    for victim, step in [(1, 27), (0, 40)]:
+        leader = checkout.start_until(step, *few_seconds, *TWO, pausing, rank=victim)
         processes = [psutil.Process(leader.pid), *psutil.Process(leader.pid).children()]
         assert len(processes) == 2
         processes[victim].kill()
@@ -45,7 +42,7 @@ def test_either_process_may_be_killed_and_the_run_continues(checkout, few_second
         assert leader.returncode != 0 and "Traceback" not in output, output
         assert not victim or "error: another process of the run has ended" in output, output
 
-    status, output = checkout.run(*few_seconds, *TWO)
+    status, output = checkout.run(*few_seconds, *TWO, pausing)
     assert status == 0 and output.count("Continuing from") == 1, output
     assert len(history("run")) == 3 and history("run")[-1]["test_error"] < 30
 

@@ -1,27 +1,18 @@
-import random
 import resource
 import signal
-import time
 from pathlib import Path
 
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-
-def saved_at(path=Path("run/state.pt")):
-    return path.stat().st_mtime_ns if path.exists() else None
 
 
 def fill_the_disk():
     resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
 
 
-def test_kills_and_a_full_disk_change_nothing(checkout, few_seconds, unbroken, products):
-    command = [*few_seconds, "hydra.run.dir=run"]
-    moments = random.Random(0)
-    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT):
-        before, process = saved_at(), checkout.start(*command)
-        checkout.wait_for(lambda before=before: saved_at() != before)
-        time.sleep(moments.uniform(0, 0.2))
+def test_kills_and_a_full_disk_change_nothing(checkout, few_seconds, pausing, unbroken, products):
+    command = [*few_seconds, pausing, "hydra.run.dir=run"]
+    for number, step in [(signal.SIGKILL, 33), (signal.SIGTERM, 120), (signal.SIGINT, 239)]:
+        process = checkout.start_until(step, *command)
         process.send_signal(number)
         output = process.communicate(timeout=60)[0]
         assert process.returncode != 0 and "Traceback" not in output

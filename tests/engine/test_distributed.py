@@ -2,34 +2,50 @@
 
 import multiprocessing
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
+import psutil
 import pytest
 import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from ssl_siamese import BatchAllTripletLoss
+from ssl_siamese.distributed import launch
 from ssl_siamese.distributed.context import DistributedContext
 from ssl_siamese.distributed.topology import Topology
 from ssl_siamese.errors import InputError
-from ssl_siamese.methods.consistency import FixMatch
-from ssl_siamese.methods.objective import Objective
+from ssl_siamese.methods.consistency import ConsistencyObjective
+from ssl_siamese.methods.objective import TripletObjective
+from ssl_siamese.methods.unlabeled_losses import FreeMatch
 from ssl_siamese.models import FastNet
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.settings import Training
 
+
+class Learned(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(3, 3)
+
+    def forward(self, weak, strong, rows):
+        return (super().forward(strong) - weak).square().mean()
+
+
 METHODS = [
-    (Objective, Training(softmax_weight=1)),
-    (Objective, Training(softmax_weight=1, average=0.9, pool_ratio=1)),
-    (FixMatch, Training(method="fixmatch", pool_ratio=1, threshold=0.4)),
+    (TripletObjective, Training(softmax_weight=1), lambda: None),
+    (ConsistencyObjective, Training(pool_ratio=1, threshold=0.4), lambda: None),
+    (ConsistencyObjective, Training(pool_ratio=1), lambda: FreeMatch(3)),
+    (ConsistencyObjective, Training(pool_ratio=1, average=0.9, teacher="average"), Learned),
 ]
 
 
-def step(processes, kind, settings):
+def step(processes, kind, settings, new_loss):
     torch.manual_seed(0)
     images, labels = 255 * torch.rand(13, 1, 8, 8), torch.arange(13) % 3
-    objective = kind(Embedder(FastNet([1, 8, 8]), 1), BatchAllTripletLoss(), settings, images, 3)
-    views = 255 * torch.rand(2, 11, 1, 8, 8) if settings.pool_ratio else ()
+    embedder = Embedder(FastNet([1, 8, 8]), 1)
+    objective = kind(embedder, BatchAllTripletLoss(), settings, images, 3, new_loss())
+    views = (*255 * torch.rand(2, 11, 1, 8, 8), torch.arange(11)) if settings.pool_ratio else ()
     objective.processes = processes
     together = DistributedDataParallel(objective) if processes.size > 1 else objective
     loss, statistics = together(images, labels, *views)
@@ -91,3 +107,14 @@ def test_a_process_finds_its_place(environment, place):
 def test_too_few_tasks_are_refused():
     with pytest.raises(InputError, match="4 processes were started"):
         Topology.of({"devices": 3, "num_nodes": 2}, SRUN | {"SLURM_STEP_NUM_TASKS": "4"})
+
+
+@pytest.mark.parametrize(("own", "interface"), [("192.0.2.7", "ib0"), ("127.0.0.1", None)])
+def test_gloo_listens_on_the_interface_that_reaches_the_leader(monkeypatch, own, interface):
+    probe = MagicMock()
+    probe().__enter__().getsockname.return_value = (own, 5)
+    cards = {"lo": "127.0.0.1", "eth0": "198.51.100.1", "ib0": "192.0.2.7"}
+    cards = {name: [SimpleNamespace(address=address)] for name, address in cards.items()}
+    monkeypatch.setattr(launch.socket, "socket", probe)
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: cards)
+    assert launch._interface_to("head") == interface

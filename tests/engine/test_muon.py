@@ -28,3 +28,19 @@ def test_a_saved_optimizer_continues_exactly():
         return loss.item()
 
     assert train(reload=True) == train(reload=False) < 0.1
+
+
+def test_a_grad_scaler_unscales_and_skips_a_step_that_overflows():
+    def weights_after(factors, scaler):
+        torch.manual_seed(0)
+        layer, images = torch.nn.Conv2d(2, 3, 3), torch.randn(4, 2, 5, 5)
+        optimizer = Muon(layer.parameters(), lr=0.1, fused=True)
+        for factor in factors:
+            optimizer.zero_grad()
+            scaler.scale(factor * layer(images).square().mean()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        return list(layer.parameters())
+
+    scaled = weights_after([1, torch.inf, 1], torch.amp.GradScaler("cpu"))
+    torch.testing.assert_close(scaled, weights_after([1, 1], torch.amp.GradScaler(enabled=False)))

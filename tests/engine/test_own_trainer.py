@@ -1,10 +1,14 @@
+from pathlib import Path
+
+import numpy as np
 import pytest
 import torch
 from lightning.pytorch import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
-from ssl_siamese import PseudoLabelCallback, SplitDataModule, TripletModule
+from ssl_siamese import PseudoLabelCallback, SplitDataModule, TripletModule, load_model
 from ssl_siamese.errors import InputError
 
 
@@ -31,3 +35,49 @@ def test_lightnings_own_checkpoint_continues_the_loop(corpus):
 def test_a_setting_in_the_wrong_place_is_refused():
     with pytest.raises(InputError, match="batch_size is not TripletModule's"):
         TripletModule(nn.Flatten(), batch_size=10)
+
+
+def new_network():
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, 8))
+
+
+def test_test_predict_and_a_checkpoint_give_the_callbacks_model(corpus):
+    labeling, trainer = fit(corpus)
+    images, labels = corpus.test.inputs / 255, corpus.test.labels.clone()
+    labels[:20] = -1
+    expected = torch.from_numpy(labeling.classifier.predict_proba(images))
+    error = 100 * (expected.argmax(dim=1) != labels)[20:].double().mean().item()
+    loader, last = DataLoader(TensorDataset(images, labels), batch_size=16), "kept/epoch=3.ckpt"
+    fresh = Trainer(devices=1, logger=False)
+    for runner, module, checkpoint in [
+        (trainer, trainer.lightning_module, None),
+        (trainer, trainer.lightning_module, last),
+        (fresh, TripletModule.load_from_checkpoint(last, network=new_network()), None),
+        (fresh, TripletModule(new_network()), last),
+    ]:
+        assert runner.test(module, loader, checkpoint) == [{"error/test": pytest.approx(error)}]
+        torch.testing.assert_close(torch.cat(runner.predict(module, loader)), expected)
+    assert len(torch.cat(fresh.predict(module, DataLoader(images[:, 0], batch_size=7)))) == 60
+    with pytest.raises(InputError, match="class '11'"):
+        fresh.test(module, DataLoader([(images[0], 11)]))
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "fixmatch", "pool_ratio": 1}], ids=str)
+def test_with_no_callback_the_given_labels_classify(corpus, settings):
+    module = TripletModule(new_network(), learning_rate=0.03, **settings)
+    trainer = Trainer(max_epochs=1, devices=1, logger=False, enable_checkpointing=False)
+    trainer.fit(module, SplitDataModule(corpus.train.inputs, corpus.train.labels, steps=30))
+    batches = DataLoader(TensorDataset(corpus.test.inputs, corpus.test.labels), batch_size=30)
+    trainer.save_checkpoint("a.ckpt")
+    (found,) = trainer.test(module, batches)
+    loaded = TripletModule.load_from_checkpoint("a.ckpt", network=new_network())
+    assert found["error/test"] < 50 and trainer.test(loaded, batches) == [found]
+    assert loaded.to("meta").classifier.references.is_meta
+
+
+def test_a_runs_checkpoint_names_its_network(cli, quick):
+    kept = "callbacks.kept._target_=lightning.pytorch.callbacks.ModelCheckpoint"
+    assert cli("train", *quick, kept, "hydra.run.dir=run")[0] == 0
+    (path,), images = Path("run").rglob("*.ckpt"), torch.rand(5, 1, 8, 8)
+    found = TripletModule.load_from_checkpoint(path).predict_step(images, 0)
+    np.testing.assert_allclose(found, load_model("run/model.pt").predict_proba(images), atol=1e-5)

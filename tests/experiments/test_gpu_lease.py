@@ -1,9 +1,7 @@
 """Real processes lease from a made-up list of devices."""
 
-import itertools
 import multiprocessing
 import threading
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -18,27 +16,27 @@ processes = multiprocessing.get_context("fork")
 
 @pytest.mark.parametrize(("gpus", "jobs_per_gpu"), [(["4", "5", "6", "7"], 1), (["4", "6"], 2)])
 def test_jobs_of_unequal_length_never_overfill_a_gpu(tmp_path, gpus, jobs_per_gpu):
-    events, first_four = processes.SimpleQueue(), processes.Barrier(4)
-    arrivals = processes.Semaphore(4)
+    arrivals, may_end = processes.Queue(), [processes.Event() for _ in range(8)]
 
-    def job(seconds):
+    def job(number):
         with lease_gpu(gpus, jobs_per_gpu, tmp_path) as index:
-            events.put((index, 1))
-            if arrivals.acquire(block=False):
-                first_four.wait(30)
-            time.sleep(seconds)
-            events.put((index, -1))
+            arrivals.put((number, index))
+            may_end[number].wait()
 
-    jobs = [processes.Process(target=job, args=(0.02 * (n % 4) ** 2,)) for n in range(8)]
+    jobs = [processes.Process(target=job, args=[number], daemon=True) for number in range(8)]
     for process in jobs:
         process.start()
-    for process in jobs:
+    running = dict(arrivals.get(timeout=60) for _ in range(4))
+    for turn in (2, 0, 3, 3):
+        assert sorted(running.values()) == sorted([*range(len(gpus))] * jobs_per_gpu)
+        freed = running.pop(ended := list(running)[turn])
+        may_end[ended].set()
+        number, running[number] = arrivals.get(timeout=60)
+        assert running[number] == freed
+    for event, process in zip(may_end, jobs, strict=True):
+        event.set()
         process.join(60)
     assert [process.exitcode for process in jobs] == [0] * 8
-    seen = [events.get() for _ in range(16)]
-    for gpu in range(len(gpus)):
-        load = itertools.accumulate(change for index, change in seen if index == gpu)
-        assert max(load) == jobs_per_gpu
 
 
 def test_a_dead_jobs_lease_is_freed(tmp_path):
@@ -47,9 +45,9 @@ def test_a_dead_jobs_lease_is_freed(tmp_path):
     def job():
         with lease_gpu(["3"], 1, tmp_path):
             leased.set()
-            time.sleep(60)
+            threading.Event().wait()
 
-    process = processes.Process(target=job)
+    process = processes.Process(target=job, daemon=True)
     process.start()
     assert leased.wait(30)
     with lease_gpu(["3", "2"], 1, tmp_path) as index:

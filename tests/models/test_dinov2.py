@@ -110,3 +110,11 @@ def test_predict_starts_without_the_slow_imports_and_the_model_exports(dinov2, p
     assert "r.png,red" in Path("a.csv").read_text() and " safetensors" in imports
     assert not any(f" {name}\n" in imports for name in ("transformers", "torchvision", "lightning"))
     assert cli("export", "run/model.pt", "--out=model.onnx")[0] == 0
+
+
+def test_int8_is_not_taken_where_its_operator_fails(monkeypatch):
+    def missing(*arguments):
+        raise RuntimeError("could not create a primitive")
+
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", missing)
+    assert not has_int8.__wrapped__()

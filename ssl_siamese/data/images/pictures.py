@@ -1,18 +1,18 @@
 """Open a picture as a viewer shows it: upright, in RGB, on white."""
 
 import io
-import logging
-import warnings
 from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 from torch import Tensor
 
 from ssl_siamese.data.images.bit_depth import as_bytes, decode_plainly, read_header
-from ssl_siamese.errors import InputError
+from ssl_siamese.errors import InputError, MissingExtraError, require_extra
 
 # A file, or uint8 pixels [channels, height, width].
 Picture = Path | Tensor
@@ -26,13 +26,7 @@ LONG = 1.55
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "AVIF", "HEIF")
 TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels"
 
-# Our own limit lies between Pillow's warning and its error.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-# These remark on faulty metadata, without naming the file.
-warnings.filterwarnings("ignore", module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
-logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
-register_heif_opener()
+_register_heif = cache(register_heif_opener)
 
 
 def open_picture(picture: Picture, side: int) -> Image.Image:
@@ -41,7 +35,7 @@ def open_picture(picture: Picture, side: int) -> Image.Image:
         return Image.fromarray(picture.expand(3, -1, -1).permute(1, 2, 0).numpy())
     try:
         return as_rgb(_decode(picture, side))
-    except InputError:
+    except (InputError, MissingExtraError):
         raise
     except Image.DecompressionBombError:
         raise InputError(TOO_LARGE) from None
@@ -60,8 +54,10 @@ def _decode(path: Path, side: int) -> Image.Image:
     if header and header.width * header.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     if header and header.is_deep:
+        require_extra("imagecodecs", "scientific", f"{path}, which has over 8 bits a channel,")
         return _without_metadata(path)
     Image.init()
+    _register_heif()
     try:
         with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -70,7 +66,7 @@ def _decode(path: Path, side: int) -> Image.Image:
             image.load()
             return upright(image)
     except Exception:
-        if not header:
+        if not (header and find_spec("imagecodecs")):
             raise
         return _without_metadata(path)  # Pillow gives up on a whole file for one bad chunk.
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.utils.data import Dataset
 
@@ -11,7 +12,7 @@ from ssl_siamese.data.classes import class_names, encode_labels
 from ssl_siamese.data.corpus import SIDE, Samples
 from ssl_siamese.data.sources.arrays import as_inputs, read_arrays
 from ssl_siamese.data.sources.downloads import BENCHMARKS, fetch
-from ssl_siamese.data.sources.in_memory import as_samples
+from ssl_siamese.data.sources.in_memory import as_samples, names_of_classes, with_minus_ones
 from ssl_siamese.data.sources.source import Source
 from ssl_siamese.errors import InputError, require_choice, require_integer
 from ssl_siamese.labeling import UNLABELED
@@ -53,7 +54,7 @@ class Arrays(Source):
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(Source):
-    """One of the paper's data sets: torchvision's copy in ``data_dir``, or an ``.npz``."""
+    """A published data set: torchvision's copy in ``data_dir``, or an ``.npz``."""
 
     name: str
     data_dir: str
@@ -67,16 +68,17 @@ class Benchmark(Source):
     def read(self) -> tuple[list[str], Samples, Samples | None]:
         if self.path is not None:
             return read_arrays(Path(self.path).expanduser())
+        parts = fetch(self.name, Path(self.data_dir).expanduser())
         train, test = (
-            Samples.numbered(as_inputs(images), torch.as_tensor(labels).long())
-            for images, labels in fetch(self.name, Path(self.data_dir).expanduser())
+            Samples.numbered(as_inputs(part.images), torch.as_tensor(part.labels).long())
+            for part in parts
         )
-        return DIGIT_NAMES, train, test
+        return parts[0].classes or DIGIT_NAMES, train, test
 
 
 @dataclass(frozen=True, kw_only=True)
 class TorchDataset(Source):
-    """A ``Dataset`` of images with labels, -1 for none. Its ``classes``, if any, name them.
+    """A ``Dataset`` of images with labels, -1 for none. It is torch's or Hugging Face's.
 
     Args:
         size: The side to which images of several sizes are squeezed when there is no backbone.
@@ -106,5 +108,7 @@ class TorchDataset(Source):
 
 def _named_samples(dataset: Dataset) -> tuple[Samples, list[str]]:
     samples, labels = as_samples(dataset)
-    names = dict(enumerate(getattr(dataset, "classes", ()))) | {UNLABELED: ""}
-    return samples, [str(names.get(label, label)) for label in labels]
+    names = dict(enumerate(names_of_classes(dataset))) | {UNLABELED: ""}
+    return samples, [
+        str(names.get(label, label)) for label in np.asarray(with_minus_ones(labels)).tolist()
+    ]

@@ -79,7 +79,7 @@ class Folder(Source):
         pool = self.pool if isinstance(self.pool, list | tuple) else [self.pool]
         layout = Layout(listing.images, self.layout, [str(n) for n in pool if n is not None])
         if self.labels is None:
-            return layout.places(needs_pool=self.n_labeled == "all"), LabelTable()
+            return layout.places(needs_pool=self._keeps_all_labels), LabelTable()
         table = read_label_table(Path(self.labels).expanduser(), listing, root)
         places = layout.beside_table(table.labels)
         if places and layout.sizes.keys() - layout.held_out:
@@ -92,6 +92,10 @@ class Folder(Source):
         changes = {name: places[name]._replace(label=to) for name, to in table.labels.items()}
         return places | dict.fromkeys(table.statuses, POOL) | changes, table
 
+    @property
+    def _keeps_all_labels(self) -> bool:
+        return self.n_labeled == "all" and not self.labeled
+
     def _describe(self, places: Mapping[str, Place]) -> Iterable[str]:
         kinds: dict[str, Counter[str]] = {}
         for name, (part, label) in places.items():
@@ -101,5 +105,5 @@ class Folder(Source):
                 kinds.setdefault(title, Counter())[f"{top}/" if slash else "loose files"] += 1
         for title, counts in kinds.items():
             yield f"{title}: {some([f'{top} ({n:,})' for top, n in counts.most_common()], 10)}."
-        if "Unlabeled" not in kinds and self.n_labeled == "all":
+        if "Unlabeled" not in kinds and self._keeps_all_labels:
             yield "Every image has a label. If a folder holds unlabeled ones, set dataset.pool."

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ class Source(ABC):
 
     Args:
         n_labeled: Labels to keep, evenly over classes, or ``all``.
+        labeled: A ``.npy`` file of the rows whose labels are kept, in the place of ``n_labeled``.
         n_train: Use only the first so many training images.
         n_test: Use only the first so many test images.
         n_validation: Labeled training images to hold out, evenly over classes.
@@ -26,6 +28,7 @@ class Source(ABC):
     """
 
     n_labeled: int | str = "all"
+    labeled: str | None = None
     n_train: int | None = None
     n_test: int | None = None
     n_validation: int = 0
@@ -59,6 +62,8 @@ class Source(ABC):
         test = test.take(torch.arange(len(test))[: self.n_test]) if test else None
 
         order = torch.from_numpy(np.random.default_rng(seed).permutation(len(train)))
+        listed = _listed_rows(self.labeled, train.labels) if self.labeled else order[:0]
+        order = order[~torch.isin(order, listed)]
         queues = [order[train.labels[order] == label] for label in range(len(classes))]
         used = torch.ones(len(train), dtype=torch.bool)
         for label, queue in enumerate(queues):
@@ -74,7 +79,9 @@ class Source(ABC):
             validation = validation.joined(more) if validation else more
 
         given = train.labels
-        if isinstance(self.n_labeled, int):
+        if self.labeled:
+            given = torch.full_like(given, UNLABELED).index_copy(0, listed, given[listed])
+        elif isinstance(self.n_labeled, int):
             counts = _even_counts(self.n_labeled, queues, classes, "n_labeled", spare=0)
             kept_rows = torch.cat([q[:n] for q, n in zip(queues, counts, strict=True)])
             given = torch.full_like(given, UNLABELED)
@@ -91,6 +98,23 @@ class Source(ABC):
             is_benchmark=self.is_benchmark,
             side=getattr(self, "size", SIDE),
         )
+
+
+def _listed_rows(file: str, labels: Tensor) -> Tensor:
+    try:
+        rows = np.load(Path(file).expanduser())
+    except (ValueError, EOFError) as error:
+        raise InputError(f"cannot read dataset.labeled, {file}, as a .npy: {error}") from error
+    if not isinstance(rows, np.ndarray) or rows.ndim != 1 or rows.dtype.kind not in "iu":
+        raise InputError(f"dataset.labeled, {file}, must be one array of row numbers")
+    listed = torch.from_numpy(rows.astype(np.int64)).unique()
+    for row in listed[(listed < 0) | (listed >= len(labels))][:1].tolist():
+        raise InputError(f"{file} lists row {row}, but there are {len(labels):,} training images")
+    for row in listed[labels[listed] == UNLABELED][:1].tolist():
+        raise InputError(f"{file} lists row {row}, which has no label")
+    if len(listed) < len(rows):
+        raise InputError(f"{file} lists a row twice: it must hold row numbers, not labels")
+    return listed
 
 
 def _even_counts(

@@ -47,6 +47,7 @@ def paper_error(run: Run) -> tuple[float, float] | None:
 
     shared = {
         "dataset.n_test": None,
+        "dataset.labeled": None,
         "backbone": None,
         "model._target_": f"ssl_siamese.models.{table.network}",
         "model.two_dimensional": None,

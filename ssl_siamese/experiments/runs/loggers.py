@@ -15,7 +15,7 @@ from hydra.errors import InstantiationException
 from lightning.pytorch.loggers import CSVLogger, Logger, MLFlowLogger, WandbLogger
 
 from ssl_siamese.config.build import build
-from ssl_siamese.errors import InputError
+from ssl_siamese.errors import InputError, needs_extra
 from ssl_siamese.experiments.runs.folder import Job, RunFolder
 from ssl_siamese.io.storage import damaged, read_json, write_json
 
@@ -72,8 +72,7 @@ def _open(node: dict[str, Any], folder: Path, version: str | int | None) -> Logg
         logger = make(**{key: ours[key] for key in ours.keys() & unset if ours[key] is not None})
     except (ImportError, TypeError, InstantiationException) as error:
         if isinstance(error, ImportError) and (extra := EXTRAS.get(make.func)):
-            advice = f'In the checkout, run: pip install ".[{extra}]"'
-            raise InputError(f"logger={extra} needs an extra. {advice}") from error
+            raise InputError(needs_extra(f"logger={extra}", extra)) from error
         raise InputError(f"cannot make the logger {node['_target_']}: {error}") from error
     if not isinstance(logger, Logger):
         raise InputError(f"{node['_target_']} is not a Logger of lightning.pytorch")

@@ -1,5 +1,7 @@
 """A linear layer in 8-bit integers, for x86 processors that have no bfloat16."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 
@@ -7,9 +9,18 @@ from torch import Tensor, nn
 LARGEST_WEIGHT = 63
 
 
+@cache
 def has_int8() -> bool:
-    capability = torch.backends.cpu.get_cpu_capability()
-    return capability in ("AVX2", "AVX512") and torch.backends.mkldnn.is_available()
+    """Some builds and processors lack the operators, so one is tried."""
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return False
+    layer = nn.utils.skip_init(nn.Linear, 4, 4, device="cpu").requires_grad_(False)
+    nn.init.eye_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    try:
+        return torch.allclose(Int8Linear(layer)(layer.weight), layer.weight, atol=0.05)
+    except (AttributeError, RuntimeError):
+        return False
 
 
 class Int8Linear:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ssl_siamese.errors import InputError
+from ssl_siamese.errors import InputError, require_extra
 
 DATA_FILES = re.compile(r"(preprocessor_)?config\.json|model[-\w]*\.safetensors(\.index\.json)?")
 # With these in a config, transformers and timm fetch or run more than the files hold.
@@ -21,9 +21,10 @@ ACTIVE_KEYS = re.compile(r"_implementation|quantization|transformers_weights|che
 def load(name: str) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoModel  # Slow to import.
 
+    location = _location(name)
     try:
         options: dict[str, Any] = {
-            "pretrained_model_name_or_path": _location(name),
+            "pretrained_model_name_or_path": location,
             "trust_remote_code": False,
         }
         with _quiet_transformers(), torch.random.fork_rng(devices=[]):
@@ -78,10 +79,16 @@ def _passive(config: dict[str, Any]) -> dict[str, Any]:
 def _location(name: str) -> str:
     if (folder := Path(name).expanduser()).is_dir():
         return str(folder)
-    if "/" not in name:
+    if "/" not in name or name.startswith("timm/"):
+        require_extra("timm", "timm", f"the backbone {name}, which is no folder here,")
         import timm
 
-        if timm.is_model(name) and (known := timm.get_pretrained_cfg(name)) and known.hf_hub_id:
+        if (
+            "/" not in name
+            and timm.is_model(name)
+            and (known := timm.get_pretrained_cfg(name))
+            and known.hf_hub_id
+        ):
             return known.hf_hub_id
     return name
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from ssl_siamese.errors import InputError, require_integer
+from ssl_siamese.errors import InputError, require_extra, require_integer
 from ssl_siamese.models.networks.base import Network
 
 
@@ -14,6 +14,7 @@ class TimmNet(Network):
     def __init__(
         self, input_shape: Sequence[int], name: str = "resnet18", dimensions: int = 64
     ) -> None:
+        require_extra("timm", "timm", "model=timm")
         import timm  # Slow to import.
 
         require_integer("model.dimensions", dimensions)

@@ -1,0 +1,3 @@
+_target_: ssl_siamese.methods.unlabeled_losses.MeanTeacher
+weight: 50
+warm_up: 0.4

@@ -1,0 +1,51 @@
+"""What a Lightning checkpoint needs beside the weights, in tensors and plain types."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from ssl_siamese.errors import InputError
+from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.models import BatchAllTripletLoss, Classifier
+from ssl_siamese.models.blueprint import Blueprint
+from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.models.model_file import OWN_NETWORKS
+
+PLAIN = ("classes", "input_shape", "references", "reference_labels", "temperature")
+
+
+def saved_arguments(shown: Mapping[str, Any], network: object, loss: object) -> dict[str, Any]:
+    """Return the module's arguments, without the user's own objects: those are passed again."""
+    arguments = {key: value for key, value in shown.items() if key not in ("loss", "optimizer")}
+    if shown["optimizer"] in ("adam", "muon", "sgd"):
+        arguments["optimizer"] = shown["optimizer"]
+    if not isinstance(loss, BatchAllTripletLoss) or loss.margin != shown["margin"]:
+        del arguments["margin"]
+    if isinstance(network, Blueprint) and network.target in OWN_NETWORKS:
+        arguments["network"] = asdict(network)
+    return arguments
+
+
+def as_network(network: Any) -> Any:
+    """A checkpoint is data, so it may name only our own networks."""
+    if not isinstance(network, Mapping):
+        return network
+    if network["target"] not in OWN_NETWORKS:
+        raise InputError(f"the checkpoint's network is {network['target']!r}: pass it as network")
+    return Blueprint(**network)
+
+
+def saved_classifier(classifier: Classifier, n_images: int) -> dict[str, Any]:
+    memory = classifier.memory and asdict(classifier.memory)
+    return {key: vars(classifier)[key] for key in PLAIN} | {"memory": memory, "n_images": n_images}
+
+
+def restore_classifier(saved: Mapping[str, Any], embedder: Embedder) -> Classifier:
+    memory = saved["memory"] and MemoryBank(
+        **{
+            key: value.cpu() if hasattr(value, "cpu") else value
+            for key, value in saved["memory"].items()
+        }
+    )
+    classifier = Classifier(embedder=embedder, memory=memory, **{key: saved[key] for key in PLAIN})
+    return classifier.to(embedder.offset.device)

@@ -1,0 +1,88 @@
+"""A user's own selector, labeler and network, on the command line."""
+
+import csv
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+PARTS = """
+import os, torch
+
+class Widening:
+    def __init__(self, percent=3):
+        self.count, self.percent = 0, percent
+    def __call__(self, guess, progress):
+        if os.environ.get("FAIL_AT") == str(self.count):
+            raise TimeoutError
+        self.count += self.percent
+        return (guess.confidence.argsort(descending=True).argsort() < self.count).numpy()
+    def state_dict(self):
+        return {"count": self.count}
+    def load_state_dict(self, state):
+        self.count = state["count"]
+
+class Net(torch.nn.Sequential):
+    def __init__(self, width=5):
+        super().__init__(torch.nn.Flatten(), torch.nn.Linear(64, width))
+"""
+OWN = "selector._target_=own_parts.Widening"
+
+
+@pytest.fixture(autouse=True)
+def _parts():
+    Path("own_parts.py").write_text(PARTS)
+    yield
+    sys.modules.pop("own_parts", None)
+
+
+def labeled(folder):
+    history = json.loads(Path(folder, "result.json").read_text())["history"]
+    return [entry["n_labeled"] for entry in history]
+
+
+def test_a_selector_gets_no_other_arguments_may_return_a_mask_and_keeps_its_state(
+    cli, quick, monkeypatch
+):
+    command = ["train", *quick, OWN, "meta_iterations=3", "folds=2"]
+    assert cli(*command, "hydra.run.dir=unbroken")[0] == 0
+    assert labeled("unbroken") == [50, 53, 59, 68]
+
+    command = [*command[:-1], "hydra.run.dir=run"]
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        patch.setenv("FAIL_AT", "6")
+        cli(*command)
+    assert "Continuing from" in cli(*command)[1] and labeled("run") == labeled("unbroken")
+    (row,) = csv.DictReader(Path("run/summary.csv").read_text().splitlines())
+    assert row["selector"] == "own_parts.Widening"
+
+
+def test_what_a_config_file_sets_is_kept_even_at_the_recipes_value(cli, quick):
+    Path("mine/experiment").mkdir(parents=True)
+    parts = (
+        "selector: {_target_: own_parts.Widening, percent: 20}\nmodel: {_target_: own_parts.Net}"
+    )
+    Path("mine/experiment/a.yaml").write_text(f"# @package _global_\n{parts}")
+    command = ["train", *quick, "--config-dir", "mine", "experiment=a", "hydra.run.dir=run"]
+    assert cli(*command)[0] == 0 and labeled("run") == [50, 70, 110]
+    assert "Already finished" in cli(*command)[1]
+
+
+def test_a_network_keeps_its_own_width_in_a_sweep(cli, quick):
+    own = ["recipe=strong", "model._target_=own_parts.Net", "hydra.sweep.dir=sweep"]
+    assert cli("train", *quick, "-m", "seed=1,2", *own)[0] == 0
+    assert "width" not in Path("sweep/seed-2/config.yaml").read_text()
+
+
+def test_a_run_that_began_with_the_recipes_arguments_keeps_them(cli, quick):
+    own = "selector._target_=ssl_siamese.labeling.selectors.TopPercent"
+    command = ["train", *quick, own, "hydra.run.dir=run"]
+    assert cli(*command, "selector=top_percent")[0] == 0
+    job, before = json.loads(Path("run/job.json").read_text()), labeled("run")
+    job["typed"].remove("selector"), job["chosen"].remove("selector")
+    Path("run/job.json").write_text(json.dumps(job))
+    Path("run/result.json").unlink()
+    Path("run/state.pt").replace("run/state-fold-1.pt")  # It has begun, and has all fits to do.
+    assert cli(*command)[0] == 0 and labeled("run") == before
+    assert cli(*command[:-1], "hydra.run.dir=new")[0] == 0 and labeled("new") != before
