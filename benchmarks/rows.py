@@ -33,6 +33,15 @@ for method, scales in SCALES.items():
 ROWS["cifar10/strong_small_safe"] = f"dataset=cifar10 recipe=strong {SCALES['strong']['small']}"
 ROWS["digits/strong"] = "recipe=strong"  # It is what `make run` does.
 
+# Every method at the same FLOPs: `strong`'s on Fashion-MNIST, and about a quarter of them on SVHN.
+BASELINES = ("fixmatch", "freematch", "mean_teacher", "pseudo_label")
+EQUAL_COMPUTE = {"fashion_mnist": "budget=1.7 training.mirror=true", "svhn": "budget=0.25"}
+for recipe in BASELINES:
+    ROWS[f"digits/{recipe}"] = f"recipe={recipe}"
+    for dataset, budget in EQUAL_COMPUTE.items():
+        ROWS[f"{dataset}_equal/{recipe}"] = f"dataset={dataset} recipe={recipe} {budget}"
+ROWS["svhn_equal/strong"] = "dataset=svhn recipe=strong budget=0.68 meta_iterations=2"
+
 FEW_PHOTOS = (
     "dataset=cifar10 dataset.n_train=1000 dataset.n_labeled=40 dataset.n_test=1000 "
     "pseudo_labels.class_prior=null"

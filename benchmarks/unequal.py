@@ -70,7 +70,7 @@ class ClassErrors(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         loop = next(item for item in trainer.callbacks if isinstance(item, PseudoLabelCallback))
         if trainer.current_epoch == 0 or loop.stop_reason:
-            guesses = loop.current_classifier().classify(self.test.inputs)[1].argmax(dim=1)
+            guesses = loop.classifier.classify(self.test.inputs)[1].argmax(dim=1)
             labels = self.test.labels
             self.errors.append(100 * labels.bincount(guesses != labels) / labels.bincount())
 

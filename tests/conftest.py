@@ -57,6 +57,7 @@ def quick():
         "meta_iterations=2",
         "training.steps=4",
         "training.batch_size=40",
+        "pseudo_labels.patterns=4",
         "device=cpu",
     ]
 

@@ -117,7 +117,7 @@ def _beside(corpus: Corpus, added: Tensor, new: Tensor, seed: int) -> dict[str, 
 def rounds(sets: Sets, name: str, seed: int) -> Rows:
     """The estimate and the true error, as all that we suggest is labeled, round after round."""
     for case in ("4", "dominant"):
-        corpus = cut(sets.whole(name), case, seed)
+        corpus = cut(sets.whole(name, "int8"), case, seed)
         labels, picked = corpus.train.labels.clone(), {}
         for number in range(ROUNDS + 1):
             if (labels < 0).sum() < SUGGESTIONS:

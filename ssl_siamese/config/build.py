@@ -50,8 +50,8 @@ def build_part(key: str, node: Any, **more: Any) -> Any:
 
 def build_source(node: dict[str, Any]) -> Source:
     # A torch Dataset may read or download much when it is made, so that waits for the run.
-    later = {key: part for key, part in node.items() if key in ("train", "test") and part}
-    makers = {key: partial(build_part, f"dataset.{key}", part) for key, part in later.items()}
+    later = {key: part for key, part in node.items() if key in ("train", "test")}
+    makers = {k: partial(build_part, f"dataset.{k}", part) for k, part in later.items() if part}
     try:
         return build({key: node[key] for key in node if key not in later}, _partial_=True)(**makers)
     except TypeError as error:

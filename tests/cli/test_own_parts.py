@@ -15,7 +15,7 @@ class Widening:
         self.count, self.percent = 0, percent
     def __call__(self, guess, progress):
         if os.environ.get("FAIL_AT") == str(self.count):
-            raise TimeoutError
+            raise KeyboardInterrupt
         self.count += self.percent
         return (guess.confidence.argsort(descending=True).argsort() < self.count).numpy()
     def state_dict(self):
@@ -50,12 +50,12 @@ def test_a_selector_gets_no_other_arguments_may_return_a_mask_and_keeps_its_stat
     assert labeled("unbroken") == [50, 53, 59, 68]
 
     command = [*command[:-1], "hydra.run.dir=run"]
-    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+    with monkeypatch.context() as patch:
         patch.setenv("FAIL_AT", "6")
-        cli(*command)
+        assert cli(*command)[0] == 130
     assert "Continuing from" in cli(*command)[1] and labeled("run") == labeled("unbroken")
     (row,) = csv.DictReader(Path("run/summary.csv").read_text().splitlines())
-    assert row["selector"] == "own_parts.Widening"
+    assert row["selector._target_"] == "own_parts.Widening"
 
 
 def test_what_a_config_file_sets_is_kept_even_at_the_recipes_value(cli, quick):

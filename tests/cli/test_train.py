@@ -234,7 +234,8 @@ def test_two_launches_in_one_second_get_separate_folders():
 )
 def test_every_config_builds(option):
     place = "dataset.train._target_" if option == "dataset=torch" else "dataset.path"
-    settings = resolved(compose_config([option, f"{place}=somewhere"]))
+    more = ["recipe=fixmatch"] * option.startswith("unlabeled_loss")
+    settings = resolved(compose_config([option, f"{place}=somewhere", *more]))
     build.build_source(settings["dataset"])
     recipe = build.build_recipe(settings)
     assert recipe.steps(0, 100, 1000) > 0

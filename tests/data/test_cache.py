@@ -25,11 +25,11 @@ class Counted(Pixels):
     """Notes each picture that it finishes. Past ``fatal``, the process dies."""
 
     fatal: int = COUNT
-    meeting: object = None  # Each waits there with its first chunk, until all have one.
+    meetings: list | None = None  # Each waits there with its first chunk, until all have one.
 
     def finish(self, prepared):
-        if self.meeting and not Path(f"{os.getpid()}.count").exists():
-            self.meeting.wait(60)
+        if self.meetings and len(prepared) > 2:  # The two labeled ones come first, by themselves.
+            self.meetings.pop().wait(60)
         with Path(f"{os.getpid()}.count").open("a") as file:
             file.write("." * len(prepared))
         if Path(file.name).stat().st_size > self.fatal:
@@ -62,7 +62,7 @@ def _folder(photos):
 
 
 def test_each_worker_computes_a_part_and_nothing_twice():
-    assert run(*[{"meeting": processes.Barrier(3)}] * 3) == [0, 0, 0]
+    assert run(*[{"meetings": [processes.Barrier(3)]}] * 3) == [0, 0, 0]
     found = work()
     assert len(counts()) == 3 and sum(counts()) == COUNT
     assert torch.equal(found.inputs, encode_all(found.originals, Pixels(3, 4, 4)))

@@ -106,6 +106,7 @@ def few_seconds():
         "training.steps=60",
         "training.batch_size=40",
         "augmentation=auto",
+        "pseudo_labels.patterns=4",
         "save_seconds=0",
         "device=cpu",
     ]

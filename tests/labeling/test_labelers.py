@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 import torch
 from sklearn.datasets import load_digits
-from ssl_siamese.labeling.guesser import Guesser
 from torch.nn.functional import normalize, one_hot
 
 from ssl_siamese import LLGC, NearestNeighbor
@@ -172,13 +171,13 @@ def test_llgc_warns_when_it_has_not_converged(monkeypatch):
         LLGC()(*blobs()[:2])
 
 
-def test_a_guesser_builds_its_graph_once_and_answers_as_the_labeler_does(monkeypatch):
+def test_a_prepared_labeler_builds_its_graph_once_and_answers_as_the_labeler_does(monkeypatch):
     points, rows, searches = torch.randn(200, 4), torch.arange(200), []
     rounds = [torch.where(rows < count, rows % 3, -1) for count in (6, 9, 30)]
     expected = [LLGC()(points, labels).confidence for labels in rounds]
     search = graph.nearest_others
     monkeypatch.setattr(graph, "nearest_others", lambda *a: searches.append(1) or search(*a))
-    guesser = Guesser(LLGC(), points)
+    prepared = LLGC().prepare(points)
     for labels, confidence in zip(rounds, expected, strict=True):
-        assert torch.equal(guesser(labels).confidence, confidence)
+        assert torch.equal(prepared(labels).confidence, confidence)
     assert len(searches) == 1

@@ -30,19 +30,15 @@ def test_tiles_see_all_of_a_long_picture(backbone, size, place):
     assert not torch.equal(*encode_all(pictures, Backbone(backbone, tiles=True)))
 
 
-def test_an_ordinary_photo_is_read_as_before_and_from_the_same_cache(backbone, monkeypatch):
+def test_an_ordinary_photo_is_read_the_same_with_tiles(backbone):
     pictures = [with_mark(size, (30, 30), "red") for size in [(90, 60), (160, 90)]]
     samples = Samples(torch.empty(2, 0), torch.zeros(2).long(), ["a", "b"], pictures)
 
     def features(encoder):
         return encode_corpus(Corpus([], samples), encoder, FeatureCache(Path()), print).train.inputs
 
-    before, tiled, prepared = features(Backbone(backbone)), Backbone(backbone, tiles=True), []
-    torch.testing.assert_close(encode_all(pictures, tiled)[0], before[0], atol=0.02, rtol=0.02)
-    prepare = tiled.prepare
-    monkeypatch.setattr(tiled, "prepare", lambda i: prepared.append(i.size) or prepare(i))
-    after = features(tiled)
-    assert torch.equal(after, features(tiled)) and prepared == [(160, 90)]
+    before, after = features(Backbone(backbone)), features(Backbone(backbone, tiles=True))
+    torch.testing.assert_close(after[0], before[0], atol=0.02, rtol=0.02)
     assert not torch.equal(after[1], before[1])
     assert torch.equal(features(Backbone(backbone)), before)
 

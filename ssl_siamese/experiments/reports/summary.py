@@ -86,24 +86,21 @@ def _naming_keys(runs: list[Run]) -> list[str]:
         return len({repr([run.value(key) for key in keys]) for run in runs})
 
     typed = dict.fromkeys(key for run in runs for key in run.job.typed)
-    parts = [
-        part for part in PARTS if any(run.job.own_part(part) and run.value(part) for run in runs)
+    own = [f"{part}._target_" for part in PARTS if any(_uses_own(run, part) for run in runs)]
+    varied = [key for key in typed if key not in NOT_GROUPED and distinct([key]) > 1]
+    keys = ALWAYS_SHOWN + [
+        key
+        for key in dict.fromkeys(varied + own)
+        if key.removesuffix("._target_") not in ALWAYS_SHOWN
     ]
-    keys = (
-        ALWAYS_SHOWN
-        + parts
-        + [
-            key
-            for key in typed
-            if key not in NOT_GROUPED
-            and key.removesuffix("._target_") not in ALWAYS_SHOWN + parts
-            and distinct([key]) > 1
-        ]
-    )
     for key in dict.fromkeys(key for run in runs for key in run.job.identity):
         if key not in NOT_GROUPED and distinct([*keys, key]) > distinct(keys):
             keys.append(key)
     return keys
+
+
+def _uses_own(run: Run, part: str) -> bool:
+    return bool(run.job.own_part(part) and run.value(part))
 
 
 def is_number(value: object) -> bool:

@@ -21,10 +21,11 @@ ACTIVE_KEYS = re.compile(r"_implementation|quantization|transformers_weights|che
 def load(name: str) -> tuple[Any, Any]:
     from transformers import AutoImageProcessor, AutoModel  # Slow to import.
 
-    location = _location(name)
+    if ("/" not in name or name.startswith("timm/")) and not Path(name).expanduser().is_dir():
+        require_extra("timm", "timm", f"the backbone {name}, which is no folder here,")
     try:
         options: dict[str, Any] = {
-            "pretrained_model_name_or_path": location,
+            "pretrained_model_name_or_path": _location(name),
             "trust_remote_code": False,
         }
         with _quiet_transformers(), torch.random.fork_rng(devices=[]):
@@ -79,16 +80,10 @@ def _passive(config: dict[str, Any]) -> dict[str, Any]:
 def _location(name: str) -> str:
     if (folder := Path(name).expanduser()).is_dir():
         return str(folder)
-    if "/" not in name or name.startswith("timm/"):
-        require_extra("timm", "timm", f"the backbone {name}, which is no folder here,")
+    if "/" not in name:
         import timm
 
-        if (
-            "/" not in name
-            and timm.is_model(name)
-            and (known := timm.get_pretrained_cfg(name))
-            and known.hf_hub_id
-        ):
+        if timm.is_model(name) and (known := timm.get_pretrained_cfg(name)) and known.hf_hub_id:
             return known.hf_hub_id
     return name
 
