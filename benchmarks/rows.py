@@ -41,6 +41,7 @@ for recipe in BASELINES:
     for dataset, budget in EQUAL_COMPUTE.items():
         ROWS[f"{dataset}_equal/{recipe}"] = f"dataset={dataset} recipe={recipe} {budget}"
 ROWS["svhn_equal/strong"] = "dataset=svhn recipe=strong budget=0.68 meta_iterations=2"
+ROWS["svhn/strong_all_labels"] = "dataset=svhn recipe=strong dataset.n_labeled=all"
 
 FEW_PHOTOS = (
     "dataset=cifar10 dataset.n_train=1000 dataset.n_labeled=40 dataset.n_test=1000 "

@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli.own_parts import PARTS, own_parts, with_options, with_required_arguments
 from ssl_siamese.config import config_dir, default_data_dir
-from ssl_siamese.config.compose import METHOD_GROUPS, compose, resolved
+from ssl_siamese.config.compose import METHOD_GROUPS, compose, resolved, shipped_choices
 from ssl_siamese.config.identity import completed, flatten, identifying, is_under
 from ssl_siamese.errors import InputError
 from ssl_siamese.experiments.runs.folder import Job, RunFolder
@@ -61,9 +61,9 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
     """Return the settings and the job. A run that has begun keeps defaults that changed since."""
     stored = folder.read_job() if folder.job.exists() and folder.has_progress else None
     settings = resolved(config)
-    job = describe_job(settings, hydra_config)
+    job = describe_job(settings, config, hydra_config)
     # The recipe's option is left out where the part is the user's, or it would get its arguments.
-    options: dict[str, str | None] = dict.fromkeys(own_parts(job.settings, job.choices, job.typed))
+    options: dict[str, str | None] = dict.fromkeys(own_parts(config, job.choices, job.typed))
     if stored and all(stored.choices.get(key) == job.choices[key] for key in ("dataset", "recipe")):
         former = migrations.former_options(stored.choices, job.choices | options)
         options |= {
@@ -73,7 +73,9 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
         config = compose_config(with_options(hydra_config.overrides, options))
         settings = with_required_arguments(resolved(config), settings, options)
         choices = job.choices | options
-        job = replace(describe_job(settings, config.hydra), typed=job.typed, choices=choices)
+        job = replace(
+            describe_job(settings, config, config.hydra), typed=job.typed, choices=choices
+        )
     if stored and all(
         stored.choices.get(group) == job.choices.get(group) for group in METHOD_GROUPS
     ):
@@ -93,13 +95,13 @@ def _former_defaults(job: Job, stored: Job) -> dict[str, Any]:
     }
 
 
-def describe_job(settings: dict[str, Any], hydra_config: Any) -> Job:
+def describe_job(settings: dict[str, Any], config: DictConfig, hydra_config: Any) -> Job:
     typed = [override_key(text) for text in OmegaConf.to_container(hydra_config.overrides.task)]  # type: ignore[arg-type,union-attr]
     choices = {
         group: option
         for group, option in hydra_config.runtime.choices.items()
         if not group.startswith("hydra/") and group != "launcher"
     }
-    flat, defaults = flatten(settings), completed({}, choices)
+    flat, defaults = flatten(settings), completed({}, shipped_choices(config, choices))
     changed = [key for key, value in flat.items() if value != defaults.get(key)]
     return Job(typed, choices, flat, chosen=list(dict.fromkeys(typed + changed)))

@@ -6,26 +6,27 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
-from ssl_siamese.config.compose import options_of
-from ssl_siamese.config.identity import completed, is_under
+from ssl_siamese.config.compose import options_of, shipped_choices, shipped_settings, usual_options
+from ssl_siamese.config.identity import is_under
 from ssl_siamese.experiments.sweeps.naming import override_key
 
 PARTS = ("model", "labeler", "selector", "unlabeled_loss")
 
 
-def own_parts(
-    settings: Mapping[str, Any], choices: Mapping[str, Any], typed: Collection[str]
-) -> list[str]:
-    """Return the parts whose class is not that of their option, unless that option was typed."""
-    defaults = completed({}, choices)
+def own_parts(config: DictConfig, choices: Mapping[str, Any], typed: Collection[str]) -> list[str]:
+    """Return the parts that would get the arguments of another class, which the recipe chose."""
+    shipped = shipped_choices(config, choices)
+    defaults = shipped_settings(shipped)
     return [
         part
         for part in PARTS
         if choices.get(part) in options_of(part)
+        and len(defaults[part]) > 1
+        and config[part]._target_ != defaults[part]["_target_"]
         and part not in typed
-        and settings.get(f"{part}._target_") != defaults.get(f"{part}._target_")
+        and choices[part] == usual_options(shipped["dataset"], shipped["recipe"])[part]
     ]
 
 

@@ -17,6 +17,7 @@ from ssl_siamese.cli.config import compose_config, job_in
 from ssl_siamese.cli.follower import follow, refusing_together
 from ssl_siamese.cli.job import run_job
 from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override
+from ssl_siamese.cli.own_parts import own_parts, with_options
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.config import config_dir
@@ -35,6 +36,9 @@ def run(options: Namespace) -> int:
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{options.config_dir.resolve()}')}]")
     sweep = Sweep.of(overrides)
     if options.cfg:
+        known, typed = sweep.config.hydra, list(map(override_key, overrides))
+        if not sweep.swept_keys and (own := own_parts(sweep.config, known.runtime.choices, typed)):
+            overrides = with_options(known.overrides, dict.fromkeys(own))
         _call_hydra([*overrides, "--cfg", options.cfg, *["--resolve"] * options.resolve])
         return 0
     if options.multirun or sweep.config.hydra.mode == RunMode.MULTIRUN:

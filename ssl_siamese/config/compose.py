@@ -90,6 +90,18 @@ def _shipped(overrides: tuple[str, ...]) -> dict[str, Any]:
     return resolved(config)
 
 
+def shipped_choices(config: DictConfig, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """Put, for a data set or a recipe of the user's own, the one whose defaults it inherits."""
+    bases = {"dataset": "arrays", "recipe": "standard"}
+    own = (group for group in bases if choices[group] not in options_of(group))
+    return {**choices, **{group: config.defaults_for.get(group, bases[group]) for group in own}}
+
+
+@cache
+def usual_options(dataset: str, recipe: str) -> Mapping[str, Any]:
+    return compose([f"dataset={dataset}", f"recipe={recipe}"]).hydra.runtime.choices
+
+
 def quoted(text: str) -> str:
     """Return it as the value of an override."""
     return QuotedString(text, Quote.single).with_quotes()

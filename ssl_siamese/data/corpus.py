@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
@@ -101,6 +101,7 @@ class Corpus:
         side: The size to which pictures are squeezed when there is no backbone.
         is_benchmark: Whether a protocol fixes its images, so that copies are not looked for.
         notes: How the data was read, for its owner to check.
+        numbers_classes: Whether the classes are the labels' own values, not a ``Dataset``'s names.
     """
 
     classes: list[str]
@@ -113,6 +114,7 @@ class Corpus:
     is_benchmark: bool = False
     copies: Copies | None = None
     notes: list[str] = field(default_factory=list)
+    numbers_classes: bool = False
 
     @property
     def parts(self) -> list[Samples]:
@@ -121,7 +123,7 @@ class Corpus:
     @property
     def visible(self) -> "Corpus":
         """What a method may see: no true label of the pool, and nothing that is held out."""
-        return Corpus(self.classes, self.train, copies=self.copies)
+        return replace(self, truth=None, test=None, validation=None)
 
     @property
     def groups(self) -> Tensor:

@@ -1,8 +1,13 @@
 """What a Lightning checkpoint needs beside the weights, in tensors and plain types."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
+
+import torch
+from torch import Tensor, nn
 
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling.novelty import MemoryBank
@@ -35,9 +40,31 @@ def as_network(network: Any) -> Any:
     return Blueprint(**network)
 
 
-def saved_classifier(classifier: Classifier, n_images: int) -> dict[str, Any]:
+def drop_states_of_absent_losses(saved: dict[str, Tensor], own: Mapping[str, Tensor]) -> None:
+    """Testing and predicting need no loss."""
+    for key in saved.keys() - own.keys():
+        if key.startswith(("objective.loss.", "objective.unlabeled_loss.")):
+            del saved[key]
+
+
+@contextmanager
+def holding_weights(module: nn.Module, weights: Mapping[str, Any]) -> Iterator[bool]:
+    """Load them for a while, and yield whether they differ from the module's."""
+    own = module.state_dict()
+    if all(torch.equal(v, weights[k].to(v.device)) for k, v in own.items() if torch.is_tensor(v)):
+        yield False
+        return
+    own = copy.deepcopy(own)
+    module.load_state_dict(weights)
+    try:
+        yield True
+    finally:
+        module.load_state_dict(own)
+
+
+def saved_classifier(classifier: Classifier) -> dict[str, Any]:
     memory = classifier.memory and asdict(classifier.memory)
-    return {key: vars(classifier)[key] for key in PLAIN} | {"memory": memory, "n_images": n_images}
+    return {key: vars(classifier)[key] for key in PLAIN} | {"memory": memory}
 
 
 def restore_classifier(saved: Mapping[str, Any], embedder: Embedder) -> Classifier:

@@ -98,7 +98,8 @@ class SplitDataModule(LightningDataModule):
                 "label more images, or add augmentation=auto"
             )
         self.steps, self.seed = steps, seed
-        self.sampler = Sampler(batch_size, given_share, augmentation if augments else None)
+        self.own_sampler = Sampler(batch_size, given_share, augmentation if augments else None)
+        self.sampler = self.own_sampler  # The module's method may put another in its place.
         self.split = Split.from_given(corpus.train.labels)
         self.fit = self.plan(0)
         self.processes, self.device = DistributedContext(), self.inputs.device

@@ -11,6 +11,8 @@ from torch.optim.swa_utils import update_bn
 
 from ssl_siamese.engine.checkpoints import (
     as_network,
+    drop_states_of_absent_losses,
+    holding_weights,
     restore_classifier,
     saved_arguments,
     saved_classifier,
@@ -27,7 +29,7 @@ from ssl_siamese.methods.finished_fit import FinishedFit
 from ssl_siamese.methods.method import Loop
 from ssl_siamese.methods.objective import STATISTICS, Loss, Objective
 from ssl_siamese.methods.unlabeled_losses.building import new_unlabeled_loss
-from ssl_siamese.models import BatchAllTripletLoss
+from ssl_siamese.models import BatchAllTripletLoss, Classifier
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.models.networks.resnet9 import Whitening
 from ssl_siamese.settings import PseudoLabels, Training
@@ -50,8 +52,8 @@ class TripletModule(ClassifyingModule):
             returns such a module.
         loss: Called as ``loss(embeddings, labels)``. The default is the batch-all triplet loss.
         optimizer: ``adam``, ``muon``, ``sgd``, a ``torch.optim`` class, or a partial of one.
-        unlabeled_loss: With ``method="fixmatch"``, a module in the place of FixMatch's own. Or its
-            class, whose ``n_classes``, ``n_images`` and ``steps`` the data supplies.
+        unlabeled_loss: With ``method="fixmatch"`` and a ``pool_ratio``, a module that replaces
+            FixMatch's. Or its class, to which the data supplies the sizes that it asks for.
         **settings: The other keys of ``training``, such as ``learning_rate``.
 
     Attributes:
@@ -79,6 +81,8 @@ class TripletModule(ClassifyingModule):
             raise InputError("margin is the default loss's: give your own loss its own")
         self.method = METHODS[self.settings.method]
         self.method.check(self.settings, 0, loss, unlabeled_loss)
+        if unlabeled_loss is not None and not self.settings.pool_ratio:
+            raise InputError("unlabeled_loss needs unlabeled images: set pool_ratio, such as 7")
         self.make_optimizer = None if isinstance(optimizer, str) else optimizer
         # In a tuple, so that the objective alone registers their weights.
         loss = BatchAllTripletLoss(self.settings.margin) if loss is None else loss
@@ -109,11 +113,8 @@ class TripletModule(ClassifyingModule):
     ) -> Objective:
         """Return the network and loss for these inputs, as ``fit`` would start them."""
         torch.manual_seed(fit.seed + 1)
-        (network, loss, unlabeled_loss), settings, shape = (
-            self.parts,
-            self.settings,
-            inputs.shape[1:],
-        )
+        network, loss, unlabeled_loss = self.parts
+        settings, shape = self.settings, inputs.shape[1:]
         network = network if isinstance(network, nn.Module) else network(shape)
         embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
         is_lbfgs = getattr(self.make_optimizer, "func", self.make_optimizer) is torch.optim.LBFGS
@@ -131,8 +132,8 @@ class TripletModule(ClassifyingModule):
         return self.method.objective(*parts).train()
 
     def build_for(self, data: SplitDataModule, device: torch.device) -> None:
-        data.sampler = self.method.sampler(data.sampler, self.settings, data.kind)
-        self.n_images = len(data.inputs)
+        data.sampler = self.method.sampler(data.own_sampler, self.settings, data.kind)
+        self.n_images, self.numbers_classes = len(data.inputs), data.corpus.numbers_classes
         if not hasattr(self, "objective"):
             self.objective = self.new_objective(data.inputs, len(data.classes), data.fit, device)
 
@@ -152,40 +153,48 @@ class TripletModule(ClassifyingModule):
             raise InputError("training.cuda_graph needs a run on one device")
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if self._is_fitting:
-            self._keep_classifier()
         checkpoint["hyper_parameters"] = saved_arguments(self.hparams, *self.parts[:2])
-        if self.classifier:
-            checkpoint["classifier"] = saved_classifier(self.classifier, self.n_images)
+        # A callback may have put other weights in the checkpoint, such as their average.
+        with holding_weights(self, checkpoint["state_dict"]) as are_other:
+            is_stale = are_other or self.classifier is None
+            classifier = (
+                self._new_classifier() if is_stale and self._is_fitting else self.classifier
+            )
+        if classifier:
+            sizes = {"n_images": self.n_images, "numbers_classes": self.numbers_classes}
+            checkpoint["classifier"] = saved_classifier(classifier) | sizes
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if self._is_fitting:
             return
         if not (saved := checkpoint.get("classifier")):
             raise InputError("the checkpoint holds no classifier: continue it with trainer.fit")
-        self.n_images, shape = saved["n_images"], saved["input_shape"]
+        self.n_images, self.numbers_classes = saved["n_images"], saved["numbers_classes"]
         if not hasattr(self, "objective"):
-            blank, fit = torch.zeros(shape).expand(self.n_images, *shape), Fit(0, 1, 0)
+            blank = torch.zeros(shape := saved["input_shape"]).expand(self.n_images, *shape)
             with torch.random.fork_rng(devices=[]):
-                self.objective = self.new_objective(blank, len(saved["classes"]), fit, self.device)
-        self.classifier = restore_classifier(saved, self.embedder)
+                self.objective = self.new_objective(
+                    blank, len(saved["classes"]), Fit(0, 1, 0), self.device
+                )
+        drop_states_of_absent_losses(checkpoint["state_dict"], self.state_dict())
+        restored = restore_classifier(saved, self.embedder)
+        # In place, since the callback's classifier has these weights too.
+        self.classifier = self.classifier or restored
+        vars(self.classifier).update(vars(restored), encoder=self.classifier.encoder)
 
     @property
     def _is_fitting(self) -> bool:
         state = self._trainer and self._trainer.state
         return bool(state and state.fn == "fit" and not state.stopped)
 
-    def _keep_classifier(self) -> None:
+    def _new_classifier(self) -> Classifier:
         """Inside a fit, or with no ``PseudoLabelCallback``, make one of the present weights."""
-        if self.classifier is None:
-            loop, data = Loop(settings=PseudoLabels(max_references=OWN_REFERENCES)), self.data
-            method = self.method(data.corpus, loop, self.device)
-            self.classifier = method.classifier(
-                self.finished_fit(loop, is_last=True), is_last=False
-            )
+        loop = Loop(settings=PseudoLabels(max_references=OWN_REFERENCES))
+        method = self.method(self.data.corpus, loop, self.device)
+        return method.classifier(self.finished_fit(loop, is_last=True), is_last=False)
 
     def on_train_end(self) -> None:
-        self._keep_classifier()
+        self.classifier = self.classifier or self._new_classifier()
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         optimizer = self._new_optimizer()

@@ -145,7 +145,7 @@ class Pipeline:
         module = TripletModule(
             recipe.network,
             copy.deepcopy(recipe.loss),
-            unlabeled_loss=recipe.unlabeled_loss,
+            unlabeled_loss=recipe.unlabeled_loss if training.pool_ratio else None,
             **settings,
         )
         module.build_for(data, self.device)

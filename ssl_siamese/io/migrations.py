@@ -55,6 +55,10 @@ ABSENT_SETTINGS = {
 }
 # Spread took these of LLGC's keys, and always behaves as it did with these values.
 SPREAD_HAD = {"labeler.init": "zeros", "labeler.confidence": "share", "labeler.balance": 0}
+VERSION_3_HAD = {
+    "dataset": "arrays cifar10 digits fashion_mnist folder mnist svhn torch",
+    "recipe": "fine_tune fixmatch paper standard strong transfer",
+}
 # An option that some recipe had, and the one that it has now.
 REPLACED_OPTIONS = {("labeler", "llgc"): "spread", ("model", "fast"): "resnet9"}
 
@@ -100,7 +104,11 @@ def lift_job(job: Content, defaults_for: Callable[[Content], Content]) -> Conten
         settings = {key: settings[key] for key in settings if key.partition(".")[0] not in unread}
         if settings.get("backbone") and not settings.get("fine_tune"):
             settings["tiles"] = False
-    if version < 3:
+    # Version 3 took what a user's own option inherits for the user's choice.
+    is_shipped = all(
+        job["choices"].get(key) in names.split() for key, names in VERSION_3_HAD.items()
+    )
+    if version < 3 or (version == 3 and not is_shipped):
         job["chosen"] = job["typed"]
     if version < 4:
         settings = {

@@ -5,7 +5,10 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from ssl_siamese.data import Digits
 
 PARTS = """
 import os, torch
@@ -86,3 +89,29 @@ def test_a_run_that_began_with_the_recipes_arguments_keeps_them(cli, quick):
     Path("run/state.pt").replace("run/state-fold-1.pt")  # It has begun, and has all fits to do.
     assert cli(*command)[0] == 0 and labeled("run") == before
     assert cli(*command[:-1], "hydra.run.dir=new")[0] == 0 and labeled("new") != before
+
+
+def test_an_option_that_a_file_names_keeps_its_arguments(cli, quick):
+    Path("mine/experiment").mkdir(parents=True)
+    named = "defaults: [override /labeler: llgc]\nlabeler: {_target_: ssl_siamese.labeling.LLGC}"
+    Path("mine/experiment/a.yaml").write_text(f"# @package _global_\n{named}")
+    shown = cli("train", "--config-dir", "mine", "experiment=a", OWN, "--cfg", "job", "--resolve")[
+        1
+    ]
+    assert "init: zeros" in shown and "Widening" in shown and "percent" not in shown
+
+
+def test_a_data_set_of_ones_own_runs_and_its_released_run_keeps_its_defaults(cli, quick):
+    Path("mine/dataset").mkdir(parents=True)
+    Path("mine/dataset/few.yaml").write_text("# @package _global_\ndefaults: [arrays]")
+    train = Digits(n_labeled=30, n_train=200).load(0).train
+    np.savez("a.npz", x_train=train.inputs.numpy(), y_train=train.labels.numpy())
+    command = ["train", *quick, "--config-dir=mine", "dataset=few", "dataset.path=a.npz"]
+    status, output, _ = cli(*command, "hydra.run.dir=run")
+    assert status == 0 and "Warning" not in output
+    job = json.loads(Path("run/job.json").read_text())
+    job["settings"]["selector.percent"], job["format_version"] = 10, 3
+    Path("run/job.json").write_text(
+        json.dumps(job | {"chosen": [*job["chosen"], "selector.percent"]})
+    )
+    assert "Already finished" in cli(*command, "hydra.run.dir=run")[1]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import Subset
 from torchvision.datasets import ImageFolder
 
 from ssl_siamese import SplitDataModule
@@ -41,6 +42,14 @@ def test_an_image_folders_unlabeled_images_are_the_pool(photos):
     classes, train, _ = TorchDataset(train=lambda: ImageFolder(root)).read()
     assert classes == ["green", "red"] and train.labels.tolist() == [-1, 0, 1, 1]
     assert SplitDataModule(ImageFolder(root)).split.labels.tolist() == [-1, 0, 1, 1]
+
+
+def test_each_part_of_a_concatenation_has_its_own_classes(photos):
+    labeled = ImageFolder(photos("red/r.png", "red/r1.png", "green/g.png", root="a"))
+    both = ImageFolder(photos("unlabeled/g.png", "unlabeled/r.png", root="b")) + labeled
+    assert SplitDataModule(Subset(both, [4, 0, 2, 3])).split.labels.tolist() == [1, -1, 0, 1]
+    with pytest.raises(InputError, match="label 0 is both 'green' and 'red'"):
+        SplitDataModule(labeled + ImageFolder(photos("red/r.png", root="c")))
 
 
 @pytest.mark.parametrize("form", [list, np.array, torch.tensor])

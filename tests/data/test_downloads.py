@@ -178,8 +178,8 @@ def test_stl10s_unlabeled_split_joins_the_pool(server):
 
 def test_eurosat_is_tested_on_the_last_fifth_of_each_class(server):
     classes, train, test = read("eurosat")
-    assert classes == ["Forest", "River"] and train.labels.tolist() == [0] * 8 + [1] * 4
-    assert test.inputs[:, 0, 0, 0].tolist() == [80, 90, 150]  # By name, 10 comes after 1.
+    assert classes == ["Forest", "River"] and train.labels.tolist() == [0, 1, 0] * 4
+    assert test.inputs[:, 0, 0, 0].tolist() == [80, 150, 90]  # By name, 10 comes after 1.
 
 
 def test_parallel_jobs_download_once(server):

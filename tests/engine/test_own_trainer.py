@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 from lightning.pytorch import Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import ModelCheckpoint, WeightAveraging
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
+from torchvision.datasets import ImageFolder
+from torchvision.transforms import ToTensor
 
 from ssl_siamese import PseudoLabelCallback, SplitDataModule, TripletModule, load_model
 from ssl_siamese.errors import InputError
@@ -81,3 +83,48 @@ def test_a_runs_checkpoint_names_its_network(cli, quick):
     (path,), images = Path("run").rglob("*.ckpt"), torch.rand(5, 1, 8, 8)
     found = TripletModule.load_from_checkpoint(path).predict_step(images, 0)
     np.testing.assert_allclose(found, load_model("run/model.pt").predict_proba(images), atol=1e-5)
+
+
+def test_a_checkpoints_references_are_those_of_its_averaged_weights(corpus):
+    data = SplitDataModule(corpus.train.inputs, corpus.train.labels, steps=20)
+    module, parts = (
+        TripletModule(new_network(), learning_rate=0.03),
+        [WeightAveraging(), ModelCheckpoint("kept")],
+    )
+    Trainer(max_epochs=1, devices=1, logger=False, callbacks=parts).fit(module, data)
+    loaded = TripletModule.load_from_checkpoint(*Path("kept").iterdir(), network=new_network())
+    for model in (module.classifier, loaded.classifier):
+        expected = model.embed(corpus.train.inputs[corpus.train.labels >= 0])
+        torch.testing.assert_close(model.references, expected, atol=0.02, rtol=0)  # Maybe bfloat16.
+
+
+def test_a_loaders_labels_are_read_by_its_datasets_names(cli, photos):
+    # ImageFolder numbers these 0, 1 and 2, so its label 1 is the class 10.
+    root = photos(
+        "1/r.png", "1/r1.png", "10/g.png", "10/g1.png", "2/b.png", "2/b1.png", "unlabeled/r.png"
+    )
+    typed = [
+        "dataset.train._target_=torchvision.datasets.ImageFolder",
+        f"dataset.train.root={root}",
+    ]
+    typed += [
+        "recipe=freematch",
+        "training.steps=20",
+        "training.batch_size=8",
+        "training.pool_ratio=1",
+    ]
+    kept = "callbacks.kept._target_=lightning.pytorch.callbacks.ModelCheckpoint"
+    assert cli("train", "dataset=torch", *typed, kept, "hydra.run.dir=run")[0] == 0
+    folder = ImageFolder(root, ToTensor())
+    trainer = Trainer(max_epochs=1, devices=1, logger=False, enable_checkpointing=False)
+    own = TripletModule(nn.Sequential(nn.Flatten(), nn.Linear(3 * 20 * 24, 4)))
+    trainer.fit(own, SplitDataModule(folder, steps=2))
+    for module in (TripletModule.load_from_checkpoint(*Path("run").rglob("*.ckpt")), own):
+        assert trainer.test(module, DataLoader(folder, batch_size=3)) == [{"error/test": 0}]
+    as_dicts = [{"image": image, "label": label} for image, label in folder][:6]
+    assert trainer.test(own, DataLoader(as_dicts, batch_size=4)) == [{"error/test": 0}]
+
+
+def test_an_unlabeled_loss_with_no_unlabeled_images_is_refused():
+    with pytest.raises(InputError, match="set pool_ratio"):
+        TripletModule(nn.Flatten(), method="fixmatch", unlabeled_loss=nn.Module())

@@ -108,7 +108,7 @@ class TorchDataset(Source):
 
 def _named_samples(dataset: Dataset) -> tuple[Samples, list[str]]:
     samples, labels = as_samples(dataset)
-    names = dict(enumerate(names_of_classes(dataset))) | {UNLABELED: ""}
+    names = names_of_classes(dataset) | {UNLABELED: ""}
     return samples, [
         str(names.get(label, label)) for label in np.asarray(with_minus_ones(labels)).tolist()
     ]

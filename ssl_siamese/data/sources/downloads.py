@@ -44,7 +44,10 @@ def _eurosat(dataset_class: Any, root: Path, download: bool) -> list[Part]:
     images, labels = np.stack([image for image, _ in whole]), np.array(whole.targets)
     place_in_class = np.arange(len(labels)) - np.searchsorted(labels, labels)
     train = place_in_class < (EUROSAT_TRAIN_SHARE * np.bincount(labels)).astype(int)[labels]
-    return [Part(images[rows], labels[rows], whole.classes) for rows in (train, ~train)]
+    # The classes take turns, so that the first N images hold them all.
+    order = np.argsort(place_in_class / np.bincount(labels)[labels], kind="stable")
+    parts = order[train[order]], order[~train[order]]
+    return [Part(images[rows], labels[rows], whole.classes) for rows in parts]
 
 
 # By our name for each data set: torchvision's, and how to open it.

@@ -1,7 +1,9 @@
 """What a Python program holds, an array or a ``Dataset``, as samples and as a corpus."""
 
+from bisect import bisect
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import Dataset, IterableDataset
+from torch.utils.data import ConcatDataset, Dataset, IterableDataset, Subset
 
 from ssl_siamese.data.classes import means_no_label
 from ssl_siamese.data.corpus import Corpus, Samples
@@ -36,7 +38,7 @@ def as_corpus(inputs: ArrayLike | Dataset, labels: ArrayLike | None) -> tuple[Co
     given = has_label(targets)
     values, codes = np.unique(targets[given].tolist(), return_inverse=True)
     samples.labels[torch.from_numpy(given)] = torch.from_numpy(codes).long()
-    return Corpus([str(value) for value in values], samples), values
+    return Corpus([str(value) for value in values], samples, numbers_classes=True), values
 
 
 def with_minus_ones(labels: Any) -> Any:
@@ -61,12 +63,15 @@ def has_label(targets: np.ndarray) -> np.ndarray:
     return ~np.isin(targets.astype(str), ("-1", "-1.0"))
 
 
-def as_class_names(labels: Any, classes: Sequence[str]) -> list[str]:
-    """Return a batch's labels as ``as_corpus`` would name them, and empty for none."""
+def as_class_names(labels: Any, dataset: Any, classes: Sequence[str], by_number: bool) -> list[str]:
+    """Return the labels of a ``Dataset``'s batch as a model's ``classes``, and empty for none."""
     targets = np.asarray(with_minus_ones(labels.cpu() if isinstance(labels, Tensor) else labels))
-    plain = {name.removesuffix(".0"): name for name in classes}
-    names = np.where(has_label(targets), targets.astype(str), "").ravel().tolist()
-    return [name if name in classes else plain.get(name.removesuffix(".0"), name) for name in names]
+    known = {name.removesuffix(".0"): name for name in classes} | {"-1": ""}
+    for label, name in names_of_classes(dataset, with_pool=True).items():
+        known[str(label)] = "" if means_no_label(name) else str(label) if by_number else name
+    return [
+        known.get(text.removesuffix(".0"), text) for text in targets.astype(str).ravel().tolist()
+    ]
 
 
 def as_samples(inputs: ArrayLike | Dataset, name: str = "X") -> tuple[Samples, list[Any]]:
@@ -77,9 +82,13 @@ def as_samples(inputs: ArrayLike | Dataset, name: str = "X") -> tuple[Samples, l
     pairs = [_pair(item, inputs) for item in _items(inputs)]
     if not pairs:
         raise InputError("the Dataset is empty")
-    pool = {at for at, name in enumerate(names_of_classes(inputs)) if means_no_label(str(name))}
+    names_of_classes(inputs)  # To refuse parts that number their classes differently.
     arrays = [array for array, _ in pairs]
-    labels = [UNLABELED if label in pool else label for _, label in pairs]
+    labels: list[Any] = []
+    for _, rows in groupby(range(len(pairs)), lambda row: id(_part_at(inputs, row))):
+        names = _own_names(_part_at(inputs, len(labels)))
+        pool = {label for label, name in names.items() if means_no_label(name)}
+        labels += [UNLABELED if pairs[row][1] in pool else pairs[row][1] for row in rows]
     if len({array.shape for array in arrays}) == 1:
         return _unlabeled(as_inputs(np.stack(arrays), "the Dataset's items")), labels
     pictures = [as_inputs(array[None], "the Dataset's items")[0] for array in arrays]
@@ -88,13 +97,48 @@ def as_samples(inputs: ArrayLike | Dataset, name: str = "X") -> tuple[Samples, l
     return replace(_unlabeled(torch.empty(len(pictures), 0)), originals=pictures), labels
 
 
-def names_of_classes(dataset: Any) -> Sequence[str]:
+def names_of_classes(dataset: Any, with_pool: bool = False) -> dict[int, str]:
     """Return what a ``Dataset``'s labels stand for, if it says."""
+    if isinstance(dataset, Subset):
+        return names_of_classes(dataset.dataset, with_pool)
+    if not isinstance(dataset, ConcatDataset):
+        return {
+            k: name
+            for k, name in _own_names(dataset).items()
+            if with_pool or not means_no_label(name)
+        }
+    names: dict[int, str] = {}
+    for part in dataset.datasets:
+        for label, name in names_of_classes(part, with_pool).items():
+            if names.setdefault(label, name) != name:
+                raise InputError(
+                    f"the Dataset's label {label} is both {names[label]!r} and {name!r}"
+                )
+    return names
+
+
+def image_and_label(item: Any, dataset: Any) -> tuple[Any, Any]:
+    """Take an item apart, or a batch of them. It may have no label."""
+    if isinstance(item, Mapping):
+        item = [item.get(_column(item, kind, dataset)) for kind in COLUMNS]
+    image, label, *_ = (*item, None) if isinstance(item, tuple | list) else (item, None)
+    return image, label
+
+
+def _own_names(dataset: Any) -> dict[int, str]:
+    names = getattr(dataset, "classes", ())
     if features := _features(dataset):
-        return getattr(features.get(_column(features, "ClassLabel", dataset)), "names", ())
-    if hasattr(dataset, "indices"):  # A Subset.
-        return names_of_classes(getattr(dataset, "dataset", None))
-    return getattr(dataset, "classes", ())
+        names = getattr(features.get(_column(features, "ClassLabel", dataset)), "names", ())
+    return dict(enumerate(map(str, names)))
+
+
+def _part_at(dataset: Any, row: int) -> Any:
+    if isinstance(dataset, Subset):
+        return _part_at(dataset.dataset, int(dataset.indices[row]))
+    if not isinstance(dataset, ConcatDataset):
+        return dataset
+    at = bisect(dataset.cumulative_sizes, row)
+    return _part_at(dataset.datasets[at], row - [0, *dataset.cumulative_sizes][at])
 
 
 def _unlabeled(inputs: Tensor) -> Samples:
@@ -130,10 +174,9 @@ def _column(item: Mapping[str, Any], kind: str, dataset: Any) -> str | None:
 
 
 def _pair(item: Any, dataset: Any) -> tuple[np.ndarray, Any]:
-    if isinstance(item, Mapping):
-        image, label = (item.get(_column(item, kind, dataset)) for kind in COLUMNS)
-        item = np.asarray(image) if isinstance(image, list) else image, label
-    image, label, *_ = (*item, None) if isinstance(item, tuple | list) else (item, None)
+    image, label = image_and_label(item, dataset)
+    if isinstance(item, Mapping) and isinstance(image, list):
+        image = np.asarray(image)
     if isinstance(image, Image.Image) and image.mode != "L":
         image = as_rgb(image)
     if not isinstance(image, Image.Image | Tensor | np.ndarray) or np.asarray(label).size != 1:
