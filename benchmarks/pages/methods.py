@@ -1,0 +1,33 @@
+"""Every method at equal FLOPs."""
+
+from statistics import mean
+
+from benchmarks.pages.accuracy import error, runs, values
+from benchmarks.pages.cells import Table
+from benchmarks.rows import BASELINES, ROWS
+
+TITLES = {"fashion_mnist": "Fashion-MNIST, 100", "svhn": "SVHN, 1,000 ‡"}
+
+
+def errors() -> Table:
+    headings = (cell for title in TITLES.values() for cell in (title, "TFLOP", "Minutes"))
+    yield ["`recipe=`", *headings, "The embedded digits, at the defaults"]
+    for recipe in ("strong", *BASELINES):
+        cells = (cell for dataset in TITLES for cell in _cells(_row(dataset, recipe)))
+        yield [f"`{recipe}`", *cells, error(f"digits/{recipe}")]
+
+
+def _row(dataset: str, recipe: str) -> str:
+    """Where the budget is the recipe's default, its usual row serves."""
+    name = f"{dataset}_equal/{recipe}"
+    return name if name in ROWS else f"{dataset}/{recipe}"
+
+
+def _cells(row: str) -> list[str]:
+    if not runs(row):
+        return [error(row), "", ""]
+    return [
+        error(row),
+        f"{mean(values(row, 'tflop')):.1f}",
+        f"{mean(values(row, 'cpu_seconds')) / 60:.1f}",
+    ]
