@@ -60,6 +60,7 @@ from_dataset:
 from_recipe:
   llgc_init: zeros
   quota: by_class
+  growing: {first: 95, last: 100}
   shift: ${from_dataset.augmentation.shift}
 
 hydra:

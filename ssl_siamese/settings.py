@@ -66,7 +66,7 @@ class Training:
         require_choice("training.optimizer", self.optimizer, "adam", "muon", "sgd")
         require_choice("training.schedule", self.schedule, *SCHEDULES)
         require_choice("training.precision", self.precision, "auto", "float32", "bfloat16")
-        require_choice("training.method", self.method, "triplet", "transfer", "fixmatch")
+        require_choice("training.method", self.method, "triplet", "transfer", "adapt", "fixmatch")
         require_number("training.average", self.average, at_least=0, below=1)
         if self.pool_operations is not None:
             require_integer("training.pool_operations", self.pool_operations, at_least=0)

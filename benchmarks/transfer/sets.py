@@ -62,9 +62,22 @@ class Sets:
 
 
 def cut(whole: Samples, case: str, seed: int) -> Corpus:
-    """Return a case: so many labels a class, a ``long_tail``, or a ``dominant`` class."""
-    chance = np.random.default_rng(seed)
-    labels = whole.labels.numpy()
+    rows, truth, given = drawn(whole.labels.numpy(), case, seed)
+    train = Samples.numbered(whole.inputs[rows], torch.where(given, truth, -1))
+    return Corpus(list(map(str, truth.unique().tolist())), train, truth)
+
+
+def drawn(
+    labels: np.ndarray, case: str, seed: int, groups: np.ndarray | None = None
+) -> tuple[np.ndarray, torch.Tensor, torch.Tensor]:
+    """Return a case's rows, their classes, and which are given: one of a group at most.
+
+    A case is so many labels a class, a ``long_tail``, or a ``dominant`` class.
+    """
+    chance, groups = (
+        np.random.default_rng(seed),
+        np.arange(len(labels)) if groups is None else groups,
+    )
     classes = [chance.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
     usual, fewest = np.median(list(map(len, classes))), LABELS_A_CLASS + 2
     order = [classes[label] for label in chance.permutation(len(classes))]
@@ -77,14 +90,21 @@ def cut(whole: Samples, case: str, seed: int) -> Corpus:
 
     each = int(case) if case.isdigit() else LABELS_A_CLASS
     truth = torch.cat([torch.full((len(rows),), label) for label, rows in enumerate(classes)])
-    given = torch.cat([torch.arange(len(rows)) < min(each, len(rows) - 2) for rows in classes])
-    train = Samples.numbered(whole.inputs[np.concatenate(classes)], torch.where(given, truth, -1))
-    return Corpus(list(map(str, range(len(classes)))), train, truth)
+    given = []
+    for rows in classes:
+        firsts = np.sort(np.unique(groups[rows], return_index=True)[1])
+        given += np.isin(
+            np.arange(len(rows)), firsts[: max(1, min(each, len(firsts) - 2))]
+        ).tolist()
+    return np.concatenate(classes), truth, torch.tensor(given)
 
 
 def train(corpus: Corpus, seed: int, labeler: str | None = None, **changes: object) -> Outcome:
-    """Run a folder's default recipe."""
-    recipe = build_recipe(shipped_settings({"dataset": "folder", "labeler": labeler}))
+    """Run ``transfer``, or another ``recipe``, as on a folder."""
+    name = changes.pop("recipe", "transfer")
+    recipe = build_recipe(
+        shipped_settings({"dataset": "folder", "recipe": name, "labeler": labeler})
+    )
     settings = replace(recipe.pseudo_labels, class_prior=changes.pop("class_prior", None))
     recipe = replace(recipe, pseudo_labels=settings, **changes)
     return Pipeline(corpus, recipe, seed, pick_device()).encoded().train()

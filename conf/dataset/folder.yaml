@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - _common
-  - override /recipe: transfer
+  - override /recipe: adapt
 
 dataset:
   _target_: ssl_siamese.data.Folder

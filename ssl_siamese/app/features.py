@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ssl_siamese.app.collection import Collection
 from ssl_siamese.config import default_data_dir
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
-from ssl_siamese.data.cache.cached_encoding import encode_through
+from ssl_siamese.data.cache.cached_encoding import cached_share, encode_through
 from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.images.copies import thumbnails, without_leaks
@@ -25,6 +25,7 @@ from ssl_siamese.engine.recipe import Recipe
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.labeling import UNLABELED
+from ssl_siamese.models.backbones.adapted import AdaptedBackbone, PatternLearner
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.backbones.precision import with_precision
 
@@ -34,6 +35,7 @@ FILES_AT_ONCE = 16
 FIRST_PART, GROWTH = 32, 1.5
 # Before the first part is shown, and at least between two. Cached features then come all at once.
 PATIENCE = 3
+MOSTLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -108,4 +110,21 @@ def growing_corpus(
     corpus = without_leaks(so_far(), partial(thumbnails, cache=setup.cache, counting=counting))
     if corpus.copies and len(corpus.copies.exact.unique()) < 2:
         raise InputError(f"all the images in {collection.root} are the same")
-    yield corpus
+    yield with_patterns(corpus, collection, backbone, setup.cache) or corpus
+
+
+def with_patterns(
+    corpus: Corpus, collection: Collection, backbone: Backbone, cache: FeatureCache
+) -> Corpus | None:
+    """Return it with the features that a run on these images has left in the cache, if one has."""
+    files = [collection.listing.images[name] for name in collection.ids]
+    if not (patterns := PatternLearner(backbone, files, cache).cached()):
+        return None
+    adapted, pictures = AdaptedBackbone(backbone, patterns), corpus.train.originals
+    if cached_share(cache, pictures, adapted) < MOSTLY:
+        return None
+    inputs = list(encode_through(cache, pictures, adapted))
+    if not all(map(torch.is_tensor, inputs)):
+        return None
+    train = replace(corpus.train, inputs=torch.stack(inputs))  # type: ignore[arg-type]
+    return replace(corpus, train=train, n_patterns=len(patterns.directions))

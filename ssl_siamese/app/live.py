@@ -17,6 +17,7 @@ from ssl_siamese.evaluation.cross_validation import HeldOut
 from ssl_siamese.labeling import UNLABELED
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.suggestions import COVERING_PICKS, Suggester
+from ssl_siamese.methods.adapt import AdaptedTransducer
 from ssl_siamese.methods.transducer import Transducer, temperature_of
 
 # After the covering picks, one in so many is drawn at random.
@@ -72,7 +73,13 @@ class Live:
     def __init__(self, corpus: Corpus, recipe: Recipe, seed: int = 0) -> None:
         self.corpus, self.folds, self.seed = corpus, recipe.folds, seed
         self.row_of = {name: row for row, name in enumerate(corpus.train.ids)}
-        self.transducer = Transducer(corpus, recipe.labeler, None, torch.device("cpu"))
+        cpu = torch.device("cpu")
+        # The metric's rounds would take seconds for each label.
+        self.transducer = (
+            AdaptedTransducer(corpus, replace(recipe.loop, meta_iterations=0), cpu)
+            if corpus.n_patterns
+            else Transducer(corpus, recipe.labeler, None, cpu)
+        )
         self.suggester = Suggester(self.transducer.points, corpus.groups, seed)
         self.temperature = temperature_of(None)
 

@@ -4,7 +4,9 @@ import logging
 import time
 from argparse import Namespace
 from contextlib import closing
+from pathlib import Path
 
+from ssl_siamese.app.collection import Collection
 from ssl_siamese.app.features import Setup
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.data.cache.cached_encoding import encode_through
@@ -12,6 +14,7 @@ from ssl_siamese.data.images.copies import THUMBNAILS
 from ssl_siamese.data.sources.image_files import list_files
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import keep_freed_memory
+from ssl_siamese.models.backbones.adapted import AdaptedBackbone, PatternLearner
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +28,9 @@ def run(options: Namespace) -> int:
     keep_freed_memory()
     with logging_to_terminal():
         backbone = setup.backbone_for(files)
+        training = _training_files(options.folder) or files
+        if patterns := PatternLearner(backbone, training, cache).patterns(counting):
+            backbone = AdaptedBackbone(backbone, patterns)
         chunks = cache.chunks(backbone.key, files)
         with counting("Reading images", len(files)) as advance, closing(chunks):
             for rows in chunks:
@@ -41,3 +47,12 @@ def run(options: Namespace) -> int:
         log.info(f"The {backbone.precision} features of {done:,} images are in %s.", cache.folder)
         log.info(f"Took {time.monotonic() - options.started:,.0f} s.")
     return 0
+
+
+def _training_files(folder: Path) -> list[Path]:
+    """A run takes its patterns from these."""
+    try:
+        collection = Collection.read(folder, None, "auto", ())
+    except InputError:  # Its layout needs options, which only a run has.
+        return []
+    return [collection.listing.images[name] for name in collection.ids]

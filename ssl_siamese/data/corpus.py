@@ -102,6 +102,7 @@ class Corpus:
         is_benchmark: Whether a protocol fixes its images, so that copies are not looked for.
         notes: How the data was read, for its owner to check.
         numbers_classes: Whether the classes are the labels' own values, not a ``Dataset``'s names.
+        n_patterns: How many of the last features are a pool's patterns, not the backbone's own.
     """
 
     classes: list[str]
@@ -115,6 +116,7 @@ class Corpus:
     copies: Copies | None = None
     notes: list[str] = field(default_factory=list)
     numbers_classes: bool = False
+    n_patterns: int = 0
 
     @property
     def parts(self) -> list[Samples]:
@@ -124,6 +126,17 @@ class Corpus:
     def visible(self) -> "Corpus":
         """What a method may see: no true label of the pool, and nothing that is held out."""
         return replace(self, truth=None, test=None, validation=None)
+
+    @property
+    def frozen(self) -> "Corpus":
+        """The same, with the backbone's own features alone."""
+        if not self.n_patterns:
+            return self
+        parts = {key: vars(self)[key] for key in ("train", "test", "validation") if vars(self)[key]}
+        cut = {
+            k: replace(part, inputs=part.inputs[:, : -self.n_patterns]) for k, part in parts.items()
+        }
+        return replace(self, n_patterns=0, **cut)
 
     @property
     def groups(self) -> Tensor:

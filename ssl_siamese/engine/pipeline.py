@@ -29,6 +29,7 @@ from ssl_siamese.evaluation.cross_validation import FoldAnswer
 from ssl_siamese.labeling.priors import class_proportions
 from ssl_siamese.methods.method import Method
 from ssl_siamese.methods.outcome import Outcome
+from ssl_siamese.models.backbones.adapted import AdaptedBackbone, PatternLearner
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.backbones.precision import with_precision
 
@@ -87,13 +88,8 @@ class Pipeline:
             if recipe.fine_tune:
                 recipe = replace(recipe, network=encoder.new_network)
             else:
-                pictures = corpus.train.pictures(range(len(corpus.train)))
-                settle = partial(
-                    with_precision, encoder, recipe.backbone_precision, cache, pictures
-                )
-                with_precision(
-                    encoder, self.options.processes.from_leader(lambda: settle().precision)
-                )
+                encoder = self._prepared(frozen := encoder, cache, counting)
+                corpus = replace(corpus, n_patterns=len(encoder.blank) - len(frozen.blank))
         elif corpus.train.kind == "pictures":
             encoder = Pixels(3, corpus.side, corpus.side, LEAST_SIDE)
         if encoder:
@@ -106,6 +102,19 @@ class Pipeline:
             small = partial(thumbnails, cache=cache, counting=counting)
             corpus = without_leaks(corpus, small if encoder else None)
         return replace(self, corpus=corpus, recipe=recipe, encoder=encoder, large_pool=large)
+
+    def _prepared(
+        self, backbone: Backbone, cache: FeatureCache | None, counting: Counting
+    ) -> Backbone:
+        """Give it its precision and, if the method takes them, the training images' patterns."""
+        recipe, from_leader = self.recipe, self.options.processes.from_leader
+        pictures = self.corpus.train.pictures(range(len(self.corpus.train)))
+        settle = partial(with_precision, backbone, recipe.backbone_precision, cache, pictures)
+        with_precision(backbone, from_leader(lambda: settle().precision))
+        if not recipe.method.needs_patterns(recipe.loop, recipe.network):
+            return backbone
+        patterns = from_leader(lambda: PatternLearner(backbone, pictures, cache).patterns(counting))
+        return AdaptedBackbone(backbone, patterns) if patterns else backbone
 
     def train(self, saving: Saving | None = None) -> Outcome:
         """Train to the end. The recipe's folds come first, and calibrate the confidence."""

@@ -40,13 +40,13 @@ class _Answer(nn.Module):
         super().__init__()
         self.classifier, self.embedder = classifier, classifier.embedder
         encoder = classifier.encoder
-        is_frozen = isinstance(encoder, Backbone) and encoder.frozen
-        self.backbone = encoder.network if is_frozen else None  # type: ignore[union-attr]
+        self.backbone = encoder if isinstance(encoder, Backbone) and encoder.frozen else None
+        self.network = self.backbone and self.backbone.network  # So that its weights are found.
 
     def forward(self, views: Tensor) -> tuple[Tensor, Tensor]:
         classifier, inputs = self.classifier, views
         if self.backbone:
-            inputs = self.backbone(views / 255).mean(dim=0, keepdim=True)
+            inputs = self.backbone.joined(self.backbone.of_views(views / 255))[None]
         embedding = self.embedder.embed_batch(inputs, exact=True)
         return classifier.judge(inputs, self._distances(embedding))[0][0], embedding[0]
 

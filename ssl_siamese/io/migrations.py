@@ -60,7 +60,11 @@ VERSION_3_HAD = {
     "recipe": "fine_tune fixmatch paper standard strong transfer",
 }
 # An option that some recipe had, and the one that it has now.
-REPLACED_OPTIONS = {("labeler", "llgc"): "spread", ("model", "fast"): "resnet9"}
+REPLACED_OPTIONS = {
+    ("labeler", "llgc"): "spread",
+    ("model", "fast"): "resnet9",
+    ("recipe", "transfer"): "adapt",
+}
 
 
 def current_path(target: str) -> str:
@@ -166,7 +170,8 @@ def lift_model(model: Content) -> Content:
 def lowest_version(model: Content) -> int:
     """Return the first format that holds this model, so that older releases open it if they can."""
     network, encoder = model["network"] or {}, model["encoder"] or {}
-    if not len(model["references"]) or ".networks." in network.get("target", ""):
+    has_moved = ".networks." in network.get("target", "")
+    if not len(model["references"]) or has_moved or "patterns" in encoder:
         return MODEL_VERSION
     is_new = any(map(encoder.get, ("tiles", "mean_pooled", "least_side")))
     return 2 if model["memory"] or is_new else 1

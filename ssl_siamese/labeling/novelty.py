@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ssl_siamese.labeling.metric import Metric
 from ssl_siamese.labeling.search.cosine import Closest, nearest, sample
 from ssl_siamese.labeling.whitening import on_sphere
 
@@ -30,6 +32,7 @@ class MemoryBank:
         fit: ``[r]``, from 0 to 1: how like a labeled image the group around each is.
         floor, usual: Cosines: of the least alike pairs, and of a labeled image to its neighbours.
         lift: Of ``on_sphere``.
+        metric, adapted: The learned metric, and the references in it, by which they then vote.
     """
 
     references: Tensor
@@ -39,21 +42,27 @@ class MemoryBank:
     floor: float
     usual: float
     lift: float
+    metric: Metric | None = None
+    adapted: Tensor | None = None
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "MemoryBank":
+        return cls(**saved | {"metric": (metric := saved.get("metric")) and Metric(**metric)})
 
     def judge(
         self, features: Tensor, from_head: Tensor, dtype: torch.dtype
     ) -> tuple[Tensor, Tensor]:
         """Return new images' probabilities, from the head and their neighbours, and familiarity."""
-        points = on_sphere(features.cpu().to(dtype), self.lift)[0]
-        references = self.references.to(dtype)
-        cosines, rows = nearest(points, references, NEIGHBORS)
-        # By the nearest few, or a small class would take on the answer of its surroundings.
-        weights = torch.softmax(cosines / SOFTNESS, dim=1)
-        vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
+        features, references = features.cpu().to(dtype), self.references.to(dtype)
+        points = on_sphere(features[:, : references.shape[1] - 1], self.lift)[0]
+        cosines, rows, weights = _neighbors(points, references)
         to_labels = nearest(points, references[-self.n_given :], 1)[0][:, 0]
         likeness = _likeness(cosines.mean(dim=1), to_labels)
         familiarity = (self.fit[rows] * weights).sum(dim=1)
         familiarity *= _above(likeness, self.floor, self.usual)
+        if self.metric and self.adapted is not None:
+            _, rows, weights = _neighbors(self.metric(features), self.adapted.to(dtype))
+        vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
         vote = normalize(vote.to(from_head), p=1, dim=1)
         return doubted(vote.lerp(from_head, HEAD_SHARE), familiarity), familiarity
 
@@ -87,13 +96,18 @@ class NoveltyScore:
 
         return familiarity
 
-    def memory(self, labeled: Tensor, probabilities: Tensor) -> MemoryBank:
+    def remembered(self, labeled: Tensor) -> Tensor:
+        """Return the rows of the memory's references."""
         every = torch.arange(len(labeled), device=labeled.device)
-        given = sample(every[labeled])
-        rows = torch.cat([sample(every[~labeled]), given])
-        fit = self._fit(labeled, Closest(self.smooth))
-        kept = (part[rows].cpu() for part in (self.points, probabilities, fit))
-        return MemoryBank(*kept, len(given), self.floor, self._usual(labeled), self.lift)  # type: ignore[call-arg,arg-type]
+        return torch.cat([sample(every[~labeled]), sample(every[labeled])])
+
+    def memory(self, labeled: Tensor, probabilities: Tensor) -> MemoryBank:
+        rows, fit = self.remembered(labeled), self._fit(labeled, Closest(self.smooth))
+        points, probabilities, fit = (
+            part[rows].cpu() for part in (self.points, probabilities, fit)
+        )
+        n_given, usual = int(labeled[rows].sum()), self._usual(labeled)
+        return MemoryBank(points, probabilities, fit, n_given, self.floor, usual, self.lift)
 
     def _usual(self, labeled: Tensor) -> float:
         return float(self.crowds[labeled].median())
@@ -108,6 +122,13 @@ def doubted(probabilities: Tensor, familiarity: Tensor) -> Tensor:
     even = torch.full_like(probabilities, 1 / probabilities.shape[1])
     # A little is kept, so that the likeliest class stays the likeliest.
     return even.lerp(probabilities, familiarity.to(probabilities)[:, None].clamp(min=0.01))
+
+
+def _neighbors(points: Tensor, references: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the cosines, rows and weights of each point's nearest references."""
+    cosines, rows = nearest(points, references, NEIGHBORS)
+    # By the nearest few, or a small class would take on the answer of its surroundings.
+    return cosines, rows, torch.softmax(cosines / SOFTNESS, dim=1)
 
 
 def _likeness(crowds: Tensor, to_labels: Tensor) -> Tensor:

@@ -69,7 +69,10 @@ class SpreadFeatures:
         self.novelty = NoveltyScore(self.points, normalize(near.add_(far), out=near), lift)
 
     def __call__(self, labels: Tensor) -> Guess:
-        guess = self.undoubted(labels)
+        return self.doubted(self.undoubted(labels), labels)
+
+    def doubted(self, guess: Guess, labels: Tensor) -> Guess:
+        """Lower the confidence of the rows that are like no labeled one."""
         labeled = torch.as_tensor(labels, device=self.points.device) != UNLABELED
         fit = self.novelty.familiarity(labeled)
         confidence = torch.where(fit < UNFAMILIAR, 0, guess.confidence * fit)

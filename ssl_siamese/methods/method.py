@@ -61,6 +61,11 @@ class Method(ABC):
         return cls(corpus, loop, device)
 
     @classmethod
+    def needs_patterns(cls, loop: Loop, network: object) -> bool:
+        """Whether a frozen backbone's features are to be followed by the pool's patterns."""
+        return False
+
+    @classmethod
     def check(
         cls, training: Training, meta_iterations: int, loss: object, unlabeled_loss: object
     ) -> None:

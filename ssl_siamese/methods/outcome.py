@@ -27,6 +27,7 @@ class Outcome:
         held_out: What cross-validation found, if the recipe has folds.
         confusion: ``[true class, predicted class]`` on the test set, if there is one.
         seconds: Of training, over all attempts, without the folds.
+        frozen_because: Why a run that could have adapted has kept the frozen features' answer.
     """
 
     classifier: Classifier
@@ -41,6 +42,7 @@ class Outcome:
     history: list[dict[str, Any]] = field(default_factory=list)
     confusion: Tensor | None = None
     seconds: float = 0
+    frozen_because: str | None = None
 
     def transduction(self) -> tuple[Tensor, Tensor]:
         """Return every training image's label, and the confidence in it."""

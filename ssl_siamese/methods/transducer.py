@@ -55,7 +55,7 @@ class Transducer:
 
     def guess(self, labels: Tensor) -> Guess:
         """Return the labeler's answer, in which a stranger has confidence 0."""
-        return self._guess(self._of_nodes(labels), self.spread).take(self.node_of)
+        return self._guess(self._of_nodes(labels), doubts=True).take(self.node_of)
 
     def predict(self, labels: Tensor, temperature: float = SHARES_TEMPERATURE) -> Predictions:
         familiarity = self.familiarity(self._of_nodes(labels) != UNLABELED)
@@ -81,22 +81,38 @@ class Transducer:
 
     def points(self, rows: Tensor) -> Tensor:
         """Return the spread features at unit length, by which suggestions compare images."""
-        return normalize(self.spread.features[self.node_of[rows]] - self._centre, dim=1).cpu()
+        return normalize(self._smooth[self.node_of[rows]] - self._centre, dim=1).cpu()
+
+    def frozen(self) -> "Transducer":
+        """Return one that shares the graph, and guesses by the backbone's own features alone."""
+        plain = Transducer.__new__(Transducer)
+        vars(plain).update(item for item in vars(self).items() if item[0] != "_centre")
+        return plain
+
+    @property
+    def _smooth(self) -> Tensor:
+        return self.spread.features
 
     @cached_property
     def _centre(self) -> Tensor:
-        return self.spread.features.mean(dim=0)
+        return self._smooth.mean(dim=0)
 
     def _distances(self, labels: Tensor) -> Tensor:
         # Telling the strangers is slow, and changes the scores only through a prior.
-        answer = self.spread if self.class_prior else self.spread.undoubted
-        guess = self._guess(self._of_nodes(labels), answer)
+        guess = self._guess(self._of_nodes(labels), doubts=bool(self.class_prior))
         scores = one_hot(guess.labels).float() if guess.scores is None else guess.scores
         return -scores.clamp(min=1e-12).log().cpu()[self.node_of]
 
-    def _guess(self, labels: Tensor, prepared: Callable[[Tensor], Guess]) -> Guess:
-        has_own_call = type(self.labeler).__call__ is not Spread.__call__
-        guess = ask_labeler(self.labeler, self.inputs, labels) if has_own_call else prepared(labels)
+    def _guess(self, labels: Tensor, doubts: bool) -> Guess:
+        if type(self.labeler).__call__ is not Spread.__call__:
+            return self._with_prior(ask_labeler(self.labeler, self.inputs, labels), labels)
+        guess = self._undoubted(labels)
+        return self._with_prior(self.spread.doubted(guess, labels) if doubts else guess, labels)
+
+    def _undoubted(self, labels: Tensor) -> Guess:
+        return self.spread.undoubted(labels)
+
+    def _with_prior(self, guess: Guess, labels: Tensor) -> Guess:
         if (prior := class_proportions(self.class_prior, self.classes, labels.cpu())) is None:
             return guess
         return match_proportions(guess, owed_to_pool(prior, labels.cpu()), labels == UNLABELED)

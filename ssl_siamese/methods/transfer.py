@@ -30,17 +30,20 @@ class Transfer(SelfTraining):
     """``Spread`` labels the pool from the inputs themselves, and a linear head learns from it."""
 
     @classmethod
-    def for_run(cls, corpus: Corpus, loop: Loop, device: torch.device, network: object) -> Method:
+    def suits(cls, loop: Loop, network: object) -> bool:
         """With other parts the labeler's points do change, and it is plain self-training."""
         settings = loop.settings
-        if (
+        return (
             isinstance(loop.labeler, Spread)
-            and corpus.train.kind == "features"
             and isinstance(network, Blueprint)
             and network.network_class() is LinearHead  # Its hidden features are its inputs.
             and (settings.features, settings.components, settings.relabel) == ("hidden", None, True)
             and loop.meta_iterations > 0
-        ):
+        )
+
+    @classmethod
+    def for_run(cls, corpus: Corpus, loop: Loop, device: torch.device, network: object) -> Method:
+        if corpus.train.kind == "features" and cls.suits(loop, network):
             return super().for_run(corpus, loop, device, network)
         return SelfTraining.for_run(corpus, loop, device, network)
 

@@ -14,6 +14,7 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.io import migrations
 from ssl_siamese.io.storage import read_tensors, write_tensors
 from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.models.backbones.adapted import AdaptedBackbone
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.classifier import Classifier
@@ -38,6 +39,7 @@ REMEDY = "copy it again. In its run's folder, delete it and repeat the run's com
 def save_model(path: Path, classifier: Classifier, network: Blueprint | None) -> None:
     """Write ``model.pt``. With no ``network``, the network is the encoder's backbone."""
     embedder, encoder = classifier.embedder, classifier.encoder and classifier.encoder.saved()
+    memory = classifier.memory
     content = {
         "classes": classifier.classes,
         "input_shape": classifier.input_shape,
@@ -50,7 +52,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "references": classifier.references.cpu(),
         "reference_labels": classifier.reference_labels.cpu(),
         "temperature": classifier.temperature,
-        "memory": classifier.memory and asdict(classifier.memory),
+        "memory": memory and {k: v for k, v in asdict(memory).items() if v is not None},
     }
     write_tensors(path, {"format_version": migrations.lowest_version(content), **content})
 
@@ -91,7 +93,7 @@ def _build(content: dict[str, Any]) -> Classifier:
     if saved and "pixels" in saved:
         encoder = replace(Pixels(*shape), least_side=saved["least_side"])
     elif saved:
-        encoder = Backbone.from_saved(saved)
+        encoder = (AdaptedBackbone if "patterns" in saved else Backbone).from_saved(saved)
     with torch.random.fork_rng(devices=[]):
         build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
         network = build(shape)
@@ -114,5 +116,5 @@ def _build(content: dict[str, Any]) -> Classifier:
         labels,
         content["temperature"],
         encoder,
-        MemoryBank(**content["memory"]) if content["memory"] else None,
+        MemoryBank.from_saved(content["memory"]) if content["memory"] else None,
     )

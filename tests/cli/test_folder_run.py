@@ -132,14 +132,19 @@ def test_a_users_own_network_and_labeler(train):
 
 
 def test_below_the_floor_an_image_stays_unlabeled(cli, quick):
-    cli("train", *quick, "min_confidence=0.5", "hydra.run.dir=run")
+    def with_floor(table, command, option):
+        cli(*command)
+        floor = np.median([float(row["confidence"]) for row in rows(table)])
+        cli(*command, f"{option}={floor}")
+        return {(float(row["confidence"]) >= floor, row["label"] != "") for row in rows(table)}
+
     Path("digits").mkdir()
     for row, image in enumerate(Digits(n_train=40).load(0).train.inputs):
         Image.fromarray(image[0].numpy()).resize((64, 64)).save(f"digits/{row}.png")
-    cli("predict", "run/model.pt", "digits", "--out", "out.csv", "--min-confidence", "0.5")
-    for table in ("run/labels.csv", "out.csv"):
-        kinds = {(float(row["confidence"]) >= 0.5, row["label"] != "") for row in rows(table)}
-        assert kinds == {(True, True), (False, False)}
+    train, predict = ["train", *quick, "hydra.run.dir=run"], ["predict", "run/model.pt", "digits"]
+    kinds = {(True, True), (False, False)}
+    assert with_floor("run/labels.csv", train, "min_confidence") == kinds
+    assert with_floor("out.csv", [*predict, "--out", "out.csv"], "--min-confidence") == kinds
 
 
 def test_rounds_of_labels_remember_how_each_was_picked(train):

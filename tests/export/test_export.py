@@ -73,14 +73,14 @@ def test_a_model_reads_a_jpeg_as_its_onnx_file_does(cli, photos):
     assert (encode_all([Path("photo.jpg")], encoder) - theirs).abs().max() <= 1
 
 
-@pytest.mark.parametrize("recipe", ["transfer", "strong", "standard"])
+@pytest.mark.parametrize("recipe", ["adapt", "transfer", "strong", "standard"])
 def test_the_file_answers_as_the_model_does(cli, backbone, recipe, capsys):
     for colour, name in enumerate(["красный", 'say "g"', "7"]):
         for number in range(12):
             folder = Path("photos", name if number < 3 else "unlabeled")
             folder.mkdir(parents=True, exist_ok=True)
             picture(24, 30, colour).save(folder / f"{colour}-{number}.png")
-    more = [f"backbone={backbone}"] if recipe == "transfer" else ["dataset.size=16"]
+    more = [f"backbone={backbone}"] if recipe in ("adapt", "transfer") else ["dataset.size=16"]
     more += ["training.steps=6", "meta_iterations=1", "folds=0", "hydra.run.dir=run"]
     assert cli("train", "dataset=folder", "dataset.path=photos", f"recipe={recipe}", *more)[0] == 0
     assert cli("export", "run/model.pt", "--out", "model.onnx")[::2] == (0, "")

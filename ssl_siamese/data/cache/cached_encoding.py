@@ -67,8 +67,10 @@ def encode_through(
         stored = cache.store(encoder.key).get(readable)
         new = [digest for digest in readable if digest not in stored]
         found = dict(zip(new, encode([readable[digest] for digest in new], encoder), strict=True))
-        fresh = {d: item.numpy().tobytes() for d, item in found.items() if torch.is_tensor(item)}
-        cache.store(encoder.key).put(fresh)
+        fresh = {d: item.numpy() for d, item in found.items() if torch.is_tensor(item)}
+        for key, part in (encoder.parts | {encoder.key: slice(None)}).items():
+            lacking = fresh.keys() - cache.store(key).get(fresh).keys()
+            cache.store(key).put({digest: fresh[digest][part].tobytes() for digest in lacking})
         found |= {d: _as_input(value, encoder) for d, value in stored.items()}
         for digest, picture in zip(digests, chunk, strict=True):
             yield found[digest] if digest in found else next(encode([picture], encoder))

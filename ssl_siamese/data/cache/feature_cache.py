@@ -85,7 +85,7 @@ class FeatureCache:
     ) -> list[bytes]:
         """Return each picture's SHA-256. A file is read only if it is new or has been touched."""
         if all(isinstance(picture, Tensor) for picture in pictures):
-            return [_digest(picture) for picture in pictures]
+            return [digest_of(picture) for picture in pictures]
         if new := [Path(str(picture)) for picture in pictures if picture not in self.known]:
             with ThreadPoolExecutor() as threads:
                 for rows in self.chunks("files", new, FILES_A_CHUNK):
@@ -97,7 +97,7 @@ class FeatureCache:
         keys = [hashlib.sha256(_stamp(file)).digest() for file in files]
         found = (store := self.store("files")).get(keys)
         missing = [row for row, key in enumerate(keys) if key not in found]
-        digests = threads.map(_digest, [files[row] for row in missing])
+        digests = threads.map(digest_of, [files[row] for row in missing])
         fresh = {keys[row]: digest for row, digest in zip(missing, digests, strict=True) if digest}
         store.put(fresh)
         found |= fresh
@@ -105,7 +105,7 @@ class FeatureCache:
 
 
 def _name(picture: Picture) -> bytes:
-    return _digest(picture) if isinstance(picture, Tensor) else os.fsencode(picture.absolute())
+    return digest_of(picture) if isinstance(picture, Tensor) else os.fsencode(picture.absolute())
 
 
 def _stamp(file: Path) -> bytes:
@@ -117,7 +117,7 @@ def _stamp(file: Path) -> bytes:
     return os.fsencode(f"{file.absolute()} {times}")
 
 
-def _digest(picture: Picture) -> bytes:
+def digest_of(picture: Picture) -> bytes:
     if isinstance(picture, Tensor):
         return hashlib.sha256(repr(picture.shape).encode() + picture.numpy().tobytes()).digest()
     try:

@@ -44,7 +44,7 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
     groups = exact
     if thumbnails is not None:
         distinct, position = exact.unique(return_inverse=True)
-        points = torch.cat([_points(part.inputs) for part in parts])[distinct]
+        points = torch.cat([_points(part.inputs) for part in corpus.frozen.parts])[distinct]
         pictures = torch.cat([thumbnails(part) for part in parts])[distinct]
         groups = distinct[_near_groups(points, pictures)][position]
 

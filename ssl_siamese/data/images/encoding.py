@@ -38,6 +38,10 @@ class Encoder(Protocol):
     def blank(self) -> Tensor:
         """An input's shape and type."""
 
+    @property
+    def parts(self) -> dict[str, slice]:
+        """By their keys, the encoders whose inputs are a part of this one's."""
+
     def prepare(self, image: Image.Image) -> Tensor:
         """Shrink one image. This runs in many threads."""
 
@@ -65,6 +69,10 @@ class Pixels:
     def key(self) -> str:
         key = f"pixels-{self.channels}x{self.height}x{self.width}-bytes"
         return f"{key}-from-{self.least_side}" if self.least_side else key
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        return {}
 
     @property
     def side(self) -> int:

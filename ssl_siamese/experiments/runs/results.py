@@ -94,6 +94,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, n_images: 
         "validation_error": last["validation_error"],
         "cross_validation": outcome.estimate(),
         "pretrained": isinstance(outcome.classifier.encoder, Backbone),
+        "frozen_because": outcome.frozen_because,
         "stop_reason": outcome.stop_reason,
         "classes": corpus.classes,
         "n_images": n_images,

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from ssl_siamese.io import migrations
 from ssl_siamese.models.backbones import dinov2, pretrained
 from ssl_siamese.models.backbones.dinov2 import Dinov2
 from ssl_siamese.models.backbones.int8 import has_int8
+from ssl_siamese.models.backbones.pooled import PooledFeatures
 
 # A thinner strip is squeezed: scaling its short side up to the crop would take gigabytes.
 LONGEST = 8
@@ -34,10 +35,11 @@ class Backbone:
     # What the features were made in, if the model says, and what they are made in on this device.
     preferred: str | None = None
     precision = "float32"
-    network: "Dinov2 | _PooledFeatures"
+    name: str | None = None  # One from a model file has none.
+    network: Dinov2 | PooledFeatures
 
     def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
-        self.frozen, self.tiles = frozen, frozen and tiles
+        self.name, self.frozen, self.tiles = name, frozen, frozen and tiles
         model, self.processor = pretrained.load(name)
         try:
             is_dinov2 = frozen and model.config.model_type == "dinov2"
@@ -70,7 +72,7 @@ class Backbone:
 
     def _try_out(self, model: Any) -> None:
         shape = self._measure_processor()
-        self.network = _PooledFeatures(model, self.black, self.span).eval()
+        self.network = PooledFeatures(model, self.black, self.span).eval()
         probe = torch.arange(shape.numel()).view(1, *shape).byte()
         with torch.random.fork_rng(devices=[]):
             self.network.choose_pooling(probe / 255)
@@ -105,6 +107,19 @@ class Backbone:
         pooling, tiles = "-mean" * self.network.mean_pooled, "-tiles" * self.tiles
         return f"features-{self._digest}-{self.precision}{pooling}{tiles}"
 
+    @property
+    def parts(self) -> dict[str, slice]:
+        return {}
+
+    @property
+    def has_tokens(self) -> bool:
+        blank = self.prepare(Image.new("RGB", (64, 64)))
+        try:
+            tokens = self.run(self.network.with_tokens, blank)[0][1]
+        except (AttributeError, TypeError, ValueError, NotImplementedError):
+            return False
+        return tokens.ndim == 3 and tokens.shape[1] > 0
+
     @cached_property
     def _digest(self) -> str:
         digest = hashlib.sha256(self.processor.to_json_string().encode())
@@ -131,19 +146,29 @@ class Backbone:
         batch = torch.cat(list(prepared))
         if not self.frozen:
             return batch
-        if isinstance(self.network, Dinov2):
-            self.network.use_int8(self.precision == "int8")
-        if isinstance(self.network, Dinov2) and self.device.type == "cpu":
-            parts = map_on_own_cores(self._features, batch.split(1))
-        else:
-            parts = list(map(self._features, batch.split(BATCH_SIZE)))
-        views = torch.cat(parts).float().cpu().split(list(map(len, prepared)))
-        return torch.stack([features.mean(dim=0) for features in views])
+        of_views = torch.cat(self.run(self.of_views, batch)).float().cpu()
+        return torch.stack(list(map(self.joined, of_views.split(list(map(len, prepared))))))
 
-    @torch.no_grad()
-    def _features(self, views: Tensor) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            return self.network(views.to(self.device) / 255)
+    def of_views(self, views: Tensor) -> Tensor:
+        """Take views in 0..1."""
+        return self.network(views)
+
+    def joined(self, of_views: Tensor) -> Tensor:
+        """Return a picture's features, given those of its views."""
+        return of_views.mean(dim=0)
+
+    def run(self, work: Callable[[Tensor], Any], views: Tensor) -> list[Any]:
+        """Call ``work`` on parts of ``views``, on the device and in the precision."""
+
+        @torch.no_grad()
+        def on_part(part: Tensor) -> Any:
+            with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16"):
+                return work(part.to(self.device) / 255)
+
+        self.network.use_int8(self.precision == "int8")
+        if isinstance(self.network, Dinov2) and self.device.type == "cpu":
+            return map_on_own_cores(on_part, views.split(1))
+        return list(map(on_part, views.split(BATCH_SIZE)))
 
     def new_network(self, input_shape: Sequence[int]) -> nn.Module:
         """Return a copy to fine-tune."""
@@ -168,6 +193,7 @@ class Backbone:
         else:
             with pretrained.in_folder(saved["backbone"]) as folder:
                 backbone = cls(folder, saved["frozen"], saved["tiles"])
+            backbone.name = None
             backbone.network.mean_pooled = saved["mean_pooled"]
         backbone.preferred = saved["precision"]
         return backbone.to("cpu")
@@ -182,48 +208,6 @@ class Backbone:
 
     def _process(self, image: Image.Image) -> Tensor:
         return self.processor(images=image, return_tensors="pt")["pixel_values"][0]
-
-
-class _PooledFeatures(nn.Module):
-    black: Tensor
-    span: Tensor
-    mean_pooled = False
-
-    def __init__(self, model: Any, black: Tensor, span: Tensor) -> None:
-        super().__init__()
-        self.model = model
-        self.register_buffer("black", black.clone())
-        self.register_buffer("span", span.clone())
-        if hasattr(model.config, "mask_ratio"):  # A masked autoencoder would hide most patches.
-            model.config.mask_ratio = 0.0
-
-    @torch.no_grad()
-    def choose_pooling(self, images: Tensor) -> None:
-        """Tokens with no pooler and no class token are averaged, as their own classifiers do."""
-        names = " ".join(name for name, _ in self.model.named_parameters())
-        if not any(word in names for word in ("cls_token", "class_emb", "class_token")):
-            first, self.mean_pooled = self(images), True
-            self.mean_pooled = not torch.equal(first, self(images))
-
-    def weights(self) -> Iterator[Tensor]:
-        return iter(self.state_dict().values())
-
-    def as_files(self, processor: Any) -> dinov2.Files:
-        return pretrained.as_files(self.model, processor)
-
-    def forward(self, images: Tensor) -> Tensor:
-        tower = getattr(self.model, "vision_model", self.model)  # CLIP has a text tower too.
-        more = {}
-        if tower.config.model_type == "vit_mae":  # It shuffles the patches by this noise.
-            patches = torch.arange(tower.embeddings.patch_embeddings.num_patches)
-            more["noise"] = patches.to(images.device).expand(len(images), -1)
-        output = tower(pixel_values=torch.addcmul(self.black, images, self.span), **more)
-        if getattr(output, "pooler_output", None) is not None:
-            return output.pooler_output.flatten(1)
-        states = output.last_hidden_state
-        if states.ndim == 4:
-            return states.mean(dim=(2, 3))
-        return states.mean(dim=1) if self.mean_pooled else states[:, 0]
 
 
 def _squares(image: Image.Image) -> Iterator[Image.Image]:

@@ -17,6 +17,7 @@ from torch.nn.functional import gelu, interpolate, layer_norm, scaled_dot_produc
 
 from ssl_siamese.models.backbones.int8 import Int8Linear
 from ssl_siamese.models.backbones.merging import merge
+from ssl_siamese.models.backbones.patterns import DEPTH
 
 FILES = {"config.json", "model.safetensors", "preprocessor_config.json"}
 USUAL_MODEL = {"model_type": "dinov2", "hidden_act": "gelu", "use_swiglu_ffn": False}
@@ -105,16 +106,22 @@ class Dinov2(nn.Module):
         self.norm = _Norm(weights, "layernorm", config)
 
     def forward(self, images: Tensor) -> Tensor:
+        return self.with_tokens(images)[0]
+
+    def with_tokens(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the class token, and the patch tokens ``[n, tokens, width]`` from ``DEPTH``."""
         pixels = torch.addcmul(self.black, images, self.span)
         patches = pixels.unfold(2, self.patch, self.patch).unfold(3, self.patch, self.patch)
         patches = self.patches(patches.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2))
         first = self.class_token.expand(images.shape[0], -1, -1)
         tokens = torch.cat([first, patches + self.positions], dim=1)
-        sizes = None
+        sizes, middle = None, tokens
         for number, block in enumerate(self.blocks, 1):
             merges = number / len(self.blocks) in MERGING_DEPTHS
             tokens, sizes = block(tokens, sizes, merges, is_last=number == len(self.blocks))
-        return self.norm(tokens[:, 0])
+            if number == int(DEPTH * len(self.blocks)):
+                middle = tokens
+        return self.norm(tokens[:, 0]), middle[:, 1:]
 
     def use_int8(self, wanted: bool) -> None:
         """Take the quick way, or leave it. It takes one picture at a time, on a CPU."""

@@ -28,6 +28,8 @@ def load(name: str) -> tuple[Any, Any]:
             "pretrained_model_name_or_path": _location(name),
             "trust_remote_code": False,
         }
+        # Or it would ask the hub for news, and wait for minutes if that is down.
+        options["local_files_only"] = _is_cached(options["pretrained_model_name_or_path"])
         with _quiet_transformers(), torch.random.fork_rng(devices=[]):
             processor = AutoImageProcessor.from_pretrained(**options)
             model, loading = AutoModel.from_pretrained(
@@ -75,6 +77,14 @@ def _passive(config: dict[str, Any]) -> dict[str, Any]:
     if ":" in str(config.get("architecture")):  # timm reads `hf-hub:` and `local-dir:` there.
         raise InputError(f"its backbone names {config['architecture']}, which is outside the file")
     return {key: value for key, value in config.items() if not ACTIVE_KEYS.search(key)}
+
+
+def _is_cached(location: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    weights = ("model.safetensors", "pytorch_model.bin")
+    found = (try_to_load_from_cache(location, name) for name in weights)
+    return not Path(location).is_dir() and any(isinstance(path, str) for path in found)
 
 
 def _location(name: str) -> str:

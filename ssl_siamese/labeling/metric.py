@@ -1,0 +1,63 @@
+"""A distance that is learned from labels and pseudo-labels, in closed form."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ssl_siamese.labeling.guess import UNLABELED
+from ssl_siamese.labeling.search.cosine import sample
+
+COMPONENTS, COMPONENT_SAMPLE = 256, 2000
+# The directions between the classes' means count once more, with this share of the whole.
+BETWEEN_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Shrinks the directions in which a class varies, and stretches those between the classes.
+
+    That is what a triplet loss asks of a linear layer. This is Fisher's discriminant, half shrunk
+    toward the plain distance, which makes fewer errors from few labels, and takes no steps.
+    """
+
+    centre: Tensor
+    within: Tensor
+    between: Tensor
+
+    @classmethod
+    def fit(cls, points: Tensor, labels: Tensor) -> "Metric":
+        """``labels`` count from 0, with -1 for none."""
+        points, labels = points[labels != UNLABELED], labels[labels != UNLABELED]
+        means = torch.stack(
+            [points[labels == at].mean(dim=0) for at in range(int(labels.max()) + 1)]
+        )
+        spread, centre = points - means[labels], means.mean(dim=0)
+        variances, axes = torch.linalg.eigh((spread.T @ spread).cpu().double())
+        within = (axes * (variances / variances.mean().clamp(min=1e-30) + 1) ** -0.5).to(points)
+        between = torch.linalg.svd((means - centre) @ within, full_matrices=False).Vh
+        return cls(centre, within, between[: len(means) - 1].T)
+
+    def __call__(self, points: Tensor) -> Tensor:
+        """Return points at unit length, whose plain distances are the learned ones."""
+        whitened = (points - self.centre.to(points)) @ self.within.to(points)
+        between = normalize(whitened @ self.between.to(points), dim=1) * BETWEEN_SHARE**0.5
+        return torch.cat([normalize(whitened, dim=1) * (1 - BETWEEN_SHARE) ** 0.5, between], dim=1)
+
+    def after(self, components: "Components") -> "Metric":
+        """Return the same metric on the CPU, for points that are not yet projected."""
+        centre = components.mean + components.axes @ self.centre
+        return Metric(centre.cpu(), (components.axes @ self.within).cpu(), self.between.cpu())
+
+
+class Components:
+    """The top principal components of ``features``, by which the graph is built quickly."""
+
+    def __init__(self, features: Tensor) -> None:
+        self.mean = features.mean(dim=0)
+        centred = sample(features, COMPONENT_SAMPLE) - self.mean
+        self.axes = torch.linalg.svd(centred, full_matrices=False).Vh[:COMPONENTS].T.contiguous()
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return features @ self.axes - self.mean @ self.axes
