@@ -16,12 +16,12 @@ from benchmarks.processes import RESULTS
 from benchmarks.tables import keep_rows
 from benchmarks.transfer.sets import FILES, drawn, percent, train
 from ssl_siamese.cli.terminal import counting
-from ssl_siamese.config import default_data_dir
 from ssl_siamese.data.cache.cached_encoding import encode_corpus
 from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.experiments.runs.advice import SURE
 from ssl_siamese.hardware import keep_freed_memory
+from ssl_siamese.io.storage import default_data_dir
 from ssl_siamese.methods.outcome import Outcome
 from ssl_siamese.models.backbones.adapted import AdaptedBackbone, PatternLearner
 from ssl_siamese.models.backbones.backbone import Backbone

@@ -28,6 +28,7 @@ backbone: null
 backbone_precision: auto
 fine_tune: false
 tiles: true
+picture_scale: set
 folds: 0
 min_confidence: 0
 

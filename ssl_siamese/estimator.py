@@ -68,6 +68,7 @@ class SiameseClassifier(
         classes_: The labels, sorted.
         transduction_: A label for every row that ``fit`` saw.
         confidence_: The probability of each of those.
+        fits_no_class_: Whether each is unlike all classes. Its label is then only the nearest.
         cross_validation_: ``error`` and its ``interval``, in percent, or ``None`` with no folds.
     """
 
@@ -135,9 +136,9 @@ class SiameseClassifier(
             outcome = pipeline.train()
 
         self.model_ = outcome.classifier
-        _, guesses, confidence, *_ = pipeline.labels(outcome)
+        _, guesses, confidence, _, strangers = pipeline.labels(outcome)
         self.transduction_, self.confidence_ = self.classes_[guesses.numpy()], confidence.numpy()
-        self.cross_validation_ = outcome.estimate()
+        self.cross_validation_, self.fits_no_class_ = outcome.estimate(), strangers.numpy()
         return self
 
     def predict(self, X: ArrayLike | Dataset) -> np.ndarray:
@@ -148,6 +149,11 @@ class SiameseClassifier(
         """An image that fits no class gets about the same probability for each."""
         inputs = self._inputs(X)
         return self.model_.classify(inputs)[1].numpy()
+
+    def fits_no_class(self, X: ArrayLike | Dataset) -> np.ndarray:
+        """Return a mask of the rows for which ``predict`` gives only the nearest class."""
+        inputs = self._inputs(X)
+        return (self.model_.verdict(inputs).labels < 0).numpy()
 
     def transform(self, X: ArrayLike | Dataset) -> np.ndarray:
         """Return the embeddings."""

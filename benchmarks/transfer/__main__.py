@@ -8,7 +8,7 @@ from benchmarks.tables import keep_rows
 from benchmarks.transfer import parts
 from benchmarks.transfer.choosing import choosing
 from benchmarks.transfer.sets import FILES, Sets
-from ssl_siamese.config import default_data_dir
+from ssl_siamese.io.storage import default_data_dir
 
 PARTS = {name: getattr(parts, name) for name in ("cases", "strangers", "rounds", "priors")}
 PARTS |= {"precisions": parts.precisions, "choosing": choosing}

@@ -10,8 +10,6 @@ dataset:
   size: 32
   layout: auto
   pool: null
-
-from_dataset:
-  augmentation: {flip: true}
+  bands: null
 
 defaults_for: {dataset: folder}

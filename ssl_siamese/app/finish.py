@@ -1,7 +1,7 @@
 """Finishing from the page: ``train`` and then ``sort``, each as the user would type it."""
 
-import itertools
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -10,57 +10,76 @@ from typing import Any
 
 from ssl_siamese.app.session import Session
 from ssl_siamese.config.compose import quoted
+from ssl_siamese.data.images.pictures import open_picture
 from ssl_siamese.errors import InputError
+
+COUNTED = re.compile(r".*: ([\d,]+) of ([\d,]+)(, .* left)?")
 
 
 class Finish:
     """``state`` has the ``stage`` (running, done or failed), the last ``line``, and the folders."""
 
     def __init__(self, session: Session) -> None:
-        self.session, self.lock = session, threading.Lock()
-        self.state: dict[str, Any] | None = None
+        self.session, self.store, self.lock = session, session.store, threading.Lock()
         self.process: subprocess.Popen[str] | None = None
-        labels = session.store.path.resolve()
-        self.stem = labels.with_name(labels.stem.removesuffix("-labels"))
-        self.results = Path(f"{self.stem}-results")
+        self.news: dict[str, Any] = {}
+        self.revision = -1
+
+    @property
+    def state(self) -> dict[str, Any] | None:
+        return self.news | {"stale": self.revision != self.store.revision} if self.news else None
 
     def start(self, sort: bool) -> None:
-        if len(self.session.store.classes) < 2:
+        if len(self.store.classes) < 2:
             raise InputError("label images of two classes first")
-        labels = self.session.store.snapshot()
         if self.lock.acquire(blocking=False):
-            self._tell(stage="running", line="Starting", results=str(self.results), sorted=None)
-            threading.Thread(target=self._work, args=[labels, sort], daemon=True).start()
+            self.news = {"results": str(self.store.results), "sorted": None, "unreadable": []}
+            self._tell(stage="running", line="Starting", share=None)
+            threading.Thread(target=self._work, args=[sort], daemon=True).start()
 
     def stop(self) -> None:
         if self.process:
             self.process.terminate()
 
-    def _work(self, labels: Path, sort: bool) -> None:
-        store = self.session.store
+    def _work(self, sort: bool) -> None:
+        store, stage = self.store, "failed"
         source, root = store.collection.source, store.collection.root.resolve()
-        settings = self.session.setup.settings | {
-            "dataset.path": root,
-            "dataset.labels": labels,
-            "dataset.layout": source.layout,
-            "hydra.run.dir": self.results,
-        }
-        overrides = [f"{key}={quoted(str(value))}" for key, value in settings.items()]
-        overrides.append(f"dataset.pool=[{','.join(map(quoted, source.pool or ()))}]")
         try:
+            self._tell(unreadable=(unreadable := self._unreadable()))
+            labels, self.revision = store.snapshot(without=unreadable)
+            settings = self.session.setup.settings | {
+                "dataset.path": root,
+                "dataset.labels": labels,
+                "dataset.layout": source.layout,
+                "hydra.run.dir": store.results,
+            }
+            overrides = [f"{key}={quoted(str(value))}" for key, value in settings.items()]
+            overrides.append(f"dataset.pool=[{','.join(map(quoted, source.pool or ()))}]")
+            if bands := self.session.setup.bands:
+                overrides.append(f"dataset.bands={list(bands)}")
             done = self._run("train", "dataset=folder", *overrides)
             if done and sort:
-                # A new folder each time, or images would stay in their earlier classes too.
-                endings = ("" if number == 1 else f"-{number}" for number in itertools.count(1))
-                folders = (Path(f"{self.stem}-sorted{ending}") for ending in endings)
-                target = next(folder for folder in folders if not folder.exists())
-                done = self._run("sort", self.results / "labels.csv", root, "--to", target)
-                self._tell(sorted=str(target))
-            self._tell(stage="done" if done else "failed")
-        except OSError as error:
-            self._tell(stage="failed", line=str(error))
+                done = self._run("sort", store.results / "labels.csv", root, "--to", store.sorted)
+                self._tell(sorted=str(store.sorted))
+            if done:
+                stage = "done"
+                self.session.take_up_patterns()
+        except (OSError, InputError) as error:
+            self._tell(line=str(error))
         finally:
             self.lock.release()
+            self._tell(stage=stage)
+
+    def _unreadable(self) -> list[str]:
+        """Return the labeled images that ``train`` would refuse."""
+        live, images, found = self.session.live, self.store.collection.listing.images, []
+        for name, entry in self.store.entries.items():
+            if entry.label and not (live and name in live.row_of):
+                try:
+                    open_picture(images[name], 32, self.session.reading)
+                except InputError:
+                    found.append(name)
+        return found
 
     def _run(self, *arguments: str | Path) -> bool:
         with subprocess.Popen(
@@ -72,9 +91,13 @@ class Finish:
             env=os.environ | {"PYTHONIOENCODING": "utf-8"},
         ) as self.process:
             for line in filter(None, map(str.strip, self.process.stdout or ())):
-                self._tell(line=line)
+                share = None
+                if found := COUNTED.fullmatch(line):
+                    done, total = (int(number.replace(",", "")) for number in found.group(1, 2))
+                    share = done / max(1, total)
+                self._tell(line=line, share=share)
         return self.process.returncode == 0
 
     def _tell(self, **news: Any) -> None:
-        self.state = (self.state or {}) | news
+        self.news = self.news | news
         self.session.announce()

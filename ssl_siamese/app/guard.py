@@ -1,10 +1,16 @@
 """Let in only this machine's browser, on our own page, with the token in its address."""
 
+import hashlib
+import os
 import secrets
+from contextlib import suppress
+from pathlib import Path
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ssl_siamese.io.storage import default_data_dir
 
 HOSTS = ("127.0.0.1", "localhost")
 HEADERS = {
@@ -14,6 +20,22 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+
+
+def lasting_token(labels: Path) -> str:
+    """Return the same token for the same labels, so that an open tab goes on after a restart."""
+    name, token = (
+        hashlib.sha256(os.fsencode(labels.resolve())).hexdigest(),
+        secrets.token_urlsafe(24),
+    )
+    path = Path(default_data_dir(), "tokens", name)
+    with suppress(OSError):
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.touch(0o600)
+        if len(kept := path.read_text()) == len(token):
+            return kept
+        path.write_text(token)
+    return token
 
 
 class Guard:

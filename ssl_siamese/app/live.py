@@ -8,17 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ssl_siamese.app.collection import Entry
 from ssl_siamese.data.classes import class_names
 from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.sources.entries import Entry
 from ssl_siamese.data.split import rows_of
 from ssl_siamese.engine.recipe import Recipe
+from ssl_siamese.evaluation.audit import Audit, audit
 from ssl_siamese.evaluation.cross_validation import HeldOut
 from ssl_siamese.labeling import UNLABELED
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.suggestions import COVERING_PICKS, Suggester
 from ssl_siamese.methods.adapt import AdaptedTransducer
-from ssl_siamese.methods.transducer import Transducer, temperature_of
+from ssl_siamese.methods.transducer import Transducer
 
 # After the covering picks, one in so many is drawn at random.
 RANDOM_EVERY = 5
@@ -31,11 +32,11 @@ class Answer:
 
     Attributes:
         corpus: With those labels.
-        open: ``[n]``, true for the images that have no label and may be of a class.
+        open: ``[n]``, true for the images that have no answer.
         predictions: ``None`` until there are two classes.
         picks: The rows to label next, each ``suggested`` or ``random``.
         checks: The next rows of the random order.
-        held_out: What the folds found, once ``Live.checked``.
+        held_out, audit: The folds' findings, and how wrong each label looks, once ``Live.checked``.
     """
 
     corpus: Corpus
@@ -44,6 +45,7 @@ class Answer:
     picks: list[tuple[int, str]]
     checks: list[int]
     held_out: HeldOut | None = None
+    audit: Audit | None = None
 
     @cached_property
     def guesses(self) -> tuple[Tensor, Tensor]:
@@ -81,15 +83,15 @@ class Live:
             else Transducer(corpus, recipe.labeler, None, cpu)
         )
         self.suggester = Suggester(self.transducer.points, corpus.groups, seed)
-        self.temperature = temperature_of(None)
+        self.temperature = self.transducer.temperature(None)
 
     def answer(self, entries: dict[str, Entry], count: int) -> Answer:
         """Guess from ``entries``, and pick ``count`` images."""
-        said = {self.row_of[name]: entry for name, entry in entries.items() if name in self.row_of}
-        corpus, rows = self._labeled(said), torch.tensor(list(said), dtype=torch.long)
-        is_open = corpus.train.labels == UNLABELED
-        is_open[[row for row, entry in said.items() if entry.status == "none"]] = False
-        found = self.transducer.predict(corpus.train.labels) if len(corpus.classes) > 1 else None
+        corpus = self.labeled(entries)
+        said = {self.row_of[n]: e for n, e in entries.items() if n in self.row_of and e.answer}
+        rows = torch.tensor(list(said), dtype=torch.long)
+        is_open = torch.ones(len(corpus.train), dtype=torch.bool).index_fill_(0, rows, False)
+        found = self.transducer.predict(corpus) if len(corpus.classes) > 1 else None
         checks = self.suggester.random(rows, found)[:count].tolist()
         kinds = _kinds([entry.picked for entry in said.values()], count, len(checks))
         picks = self.suggester.pick(rows, found, kinds)
@@ -100,8 +102,10 @@ class Live:
         if answer.predictions is None:
             return answer
         found = self.transducer.cross_validate(answer.corpus, self.folds, self.seed, between_folds)
-        self.temperature = temperature_of(found)
-        return self._calibrated(replace(answer, held_out=found))
+        self.temperature = self.transducer.temperature(found)
+        between_folds()
+        judged = audit(answer.corpus, self.transducer.points)
+        return self._calibrated(replace(answer, held_out=found, audit=judged))
 
     def stranger_groups(self, answer: Answer) -> list[Tensor]:
         return self.suggester.in_groups(answer.strangers, answer.guesses[0], MOST_GROUPS)
@@ -110,13 +114,17 @@ class Live:
         found = answer.predictions and replace(answer.predictions, temperature=self.temperature)
         return replace(answer, predictions=found)
 
-    def _labeled(self, said: dict[int, Entry]) -> Corpus:
+    def labeled(self, entries: dict[str, Entry]) -> Corpus:
+        said = {name: entry for name, entry in entries.items() if name in self.row_of}
         train, classes = self.corpus.train, class_names(entry.label for entry in said.values())
         codes = {name: code for code, name in enumerate(classes)} | {"": UNLABELED}
-        labels = torch.full((len(train),), UNLABELED)
-        labels[list(said)] = torch.tensor([codes[entry.label] for entry in said.values()]).long()
-        picked = {train.ids[row]: entry.picked for row, entry in said.items() if entry.picked}
-        train = replace(train, labels=labels, picked=picked)
+        labels, rows = torch.full((len(train),), UNLABELED), [self.row_of[name] for name in said]
+        labels[rows] = torch.tensor([codes[entry.label] for entry in said.values()]).long()
+        picked, statuses, groups = (
+            {name: value for name, entry in said.items() if (value := getattr(entry, key))}
+            for key in ("picked", "status", "group")
+        )
+        train = replace(train, labels=labels, picked=picked, statuses=statuses, groups=groups)
         return replace(self.corpus, classes=classes, train=train)
 
 

@@ -1,7 +1,6 @@
 """The page's requests. None of them names a path: an image goes by its number."""
 
 import asyncio
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +11,15 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 
-from ssl_siamese.app.collection import Entry
 from ssl_siamese.app.finish import Finish
-from ssl_siamese.app.guard import Guard
+from ssl_siamese.app.guard import Guard, lasting_token
 from ssl_siamese.app.session import Session
 from ssl_siamese.app.store import Changes
 from ssl_siamese.app.views import Views
 from ssl_siamese.data.classes import spelling
 from ssl_siamese.data.images.pictures import as_jpeg
-from ssl_siamese.data.sources.label_table import CONTROL, PICKED, STATUSES
+from ssl_siamese.data.sources.entries import NOTHING, PICKED, STATUSES, Entry
+from ssl_siamese.data.sources.label_table import CONTROL
 from ssl_siamese.errors import InputError
 
 STATIC = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
@@ -34,7 +33,7 @@ TYPES = {
 SIDES = {"small": 320, "large": 1600}
 RESULTS = ("labels.csv", "model.pt", "report.html")
 REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-LONGEST_WAIT, TICK = 10, 0.01
+LONGEST_WAIT, TICK = 3, 0.01
 
 
 class Server:
@@ -51,7 +50,7 @@ class Server:
             Route("/{action}", self.act, methods=["POST"]),
             Route("/{name}", self.static),
         ]
-        token = secrets.token_urlsafe(24)
+        token = lasting_token(self.store.path)
         self.app = Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), token)
 
     def static(self, request: Request) -> Response:
@@ -61,13 +60,15 @@ class Server:
 
     async def state(self, request: Request) -> Response:
         """Answer when there is something newer than the version ``after``."""
+        await run_in_threadpool(self.session.take_up_edits)
         for _ in range(int(LONGEST_WAIT / TICK)):
             is_seen = request.query_params.get("after") == str(self.session.version)
             if not is_seen or self.session.stopped.is_set():
                 break
             await asyncio.sleep(TICK)
         state = await run_in_threadpool(self.views.state)
-        return JSONResponse(state | {"finish": self.finish.state})
+        said = await run_in_threadpool(self.views.said, request.query_params.get("since", ""))
+        return JSONResponse(state | {"said": said, "finish": self.finish.state})
 
     def grid(self, request: Request) -> Response:
         view, name = (request.query_params.get(key, "") for key in ("view", "name"))
@@ -76,7 +77,7 @@ class Server:
     def image(self, request: Request) -> Response:
         path = self.store.collection.listing.images[self._id(request.path_params["number"])]
         try:
-            content = as_jpeg(path, SIDES[request.path_params["size"]])
+            content = as_jpeg(path, SIDES[request.path_params["size"]], self.session.reading)
         except (InputError, KeyError) as error:
             raise HTTPException(404, str(error)) from error
         return Response(content, 200, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
@@ -92,14 +93,16 @@ class Server:
             raise HTTPException(404)
         if name == "report.html":
             headers = {"Content-Security-Policy": REPORT_POLICY}
-            return FileResponse(self.finish.results / name, headers=headers)
-        return FileResponse(self.finish.results / name, filename=name)
+            return FileResponse(self.store.results / name, headers=headers)
+        return FileResponse(self.store.results / name, filename=name)
 
     async def act(self, request: Request) -> Response:
-        actions = {"label": self._label, "undo": self._undo, "rename": self._rename}
-        actions["finish"] = self._finish
+        actions = {"label": self._label, "revert": self._revert, "rename": self._rename}
+        actions |= {"delete": self._delete, "settle": self._settle, "finish": self._finish}
         try:
             action, body = actions[request.path_params["action"]], await request.json()
+            if body.get("listing", self.views.listing) != self.views.listing:
+                raise InputError("the folder has changed since this page was loaded")
             made = await run_in_threadpool(action, body)
         except InputError as error:
             return JSONResponse({"error": str(error)}, 409)
@@ -108,8 +111,9 @@ class Server:
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             return JSONResponse({"error": f"not a request of this page's: {error!r}"}, 400)
         self.session.changed()
-        changes = [(self.views.number_of[name], *pair) for name, pair in made.items()]
-        return JSONResponse({"changes": changes})
+        changes = [(name, was[:3], to[:3]) for name, (was, to) in made.items()]
+        said = await run_in_threadpool(self.views.said, str(body.get("since")))
+        return JSONResponse({"changes": changes, "said": said})
 
     def _label(self, body: dict[str, Any]) -> Changes:
         """``images`` has each one's number, the label and status seen, and the new label."""
@@ -121,34 +125,42 @@ class Server:
             changes = {}
             for number, label, status, name in body["images"]:
                 to = self._entry([names[name], body["picked"], body.get("status", "")])
-                now = self.store.entries.get(self._id(number), Entry())
+                now = self.store.entries.get(image := self._id(number), NOTHING)
                 # Or a second look would take our worst errors out of the estimate.
-                if now.label and to.label and now.picked in ("", "random"):
+                if now.answer and now.status != "skipped" and now.picked in ("", "random"):
                     to = to._replace(picked=now.picked)
                 if now.label and now.label == to.label:
-                    self.views.kept.add(self._id(number))
-                changes[self._id(number)] = Entry(label, "", status), to
+                    self.store.memo.kept[image] = now.label
+                changes[image] = Entry(label, "", status), to
             return self.store.change(changes)
 
-    def _undo(self, body: dict[str, Any]) -> Changes:
+    def _revert(self, body: dict[str, Any]) -> Changes:
+        """Take back ``changes``. Taking back what that returns makes them again."""
         changes = {}
-        for number, *pair in body["changes"]:
+        for name, *pair in body["changes"]:
             was, to = map(self._entry, pair)
             if spelling(was.label) != spelling(to.label):  # Its class may be spelled anew since.
                 was = was._replace(label=was.label and self.store.class_named(was.label))
-            changes[self._id(number)] = to, was
-            self.views.kept.discard(self._id(number))
+            changes[name] = to, was
+            if not self.store.memo.kept.pop(name, None) and was.label and was.label == to.label:
+                self.store.memo.kept[name] = was.label
         return self.store.change(changes)
 
     def _rename(self, body: dict[str, Any]) -> Changes:
-        return self.store.rename(body["old"], body["name"])
+        return self.store.rename(body["old"], body["name"] or " ")
+
+    def _delete(self, body: dict[str, Any]) -> Changes:
+        return self.store.rename(self.store.class_named(body["name"]), "")
+
+    def _settle(self, body: dict[str, Any]) -> Changes:
+        return self.store.settle(body["folder"], body["is_class"] is True)
 
     def _finish(self, body: dict[str, Any]) -> Changes:
         self.finish.start(body["sort"] is True)
         return {}
 
     def _entry(self, values: list[str]) -> Entry:
-        entry = Entry(*values)
+        entry = Entry(*values[:3])
         if entry.picked not in ("", *PICKED) or entry.status not in ("", *STATUSES):
             raise ValueError(entry)
         if entry.label and (entry.status or CONTROL.search(entry.label) or "\n" in entry.label):

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from ssl_siamese.app.features import Setup, growing_corpus
+from ssl_siamese.app.features import Setup, growing_corpus, with_patterns
 from ssl_siamese.app.live import Answer, Live
 from ssl_siamese.app.store import LabelStore
+from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ class Session:
 
     Attributes:
         version: Rises whenever the page should look again.
+        guessed_at: Rises whenever there are new guesses.
+        trouble: Why a table that the user has edited cannot be read.
         checked: The last answer whose folds were finished.
         progress: The ``title``, ``done`` and ``total`` of the reading, until it ends.
     """
@@ -43,6 +46,8 @@ class Session:
         self.error: str | None = None
         self.stale, self.stopped = threading.Event(), threading.Event()
         self.answered: object = None
+        self.guessed_at, self.trouble = 0, ""
+        self.reading = setup.reading_of(store.collection)
         self.threads = [
             threading.Thread(target=self._guarded, args=[work], daemon=True)
             for work in (self._read, self._follow)
@@ -67,6 +72,34 @@ class Session:
         self.stale.set()
         self.announce()
 
+    def take_up_edits(self) -> None:
+        try:
+            trouble, is_new = "", self.store.refresh()
+        except (InputError, OSError) as error:
+            trouble, is_new = str(error), False
+        if is_new or trouble != self.trouble:
+            self.trouble = trouble
+            self.changed()
+
+    def take_up_patterns(self) -> None:
+        """Go on from the features that a run has left in the cache."""
+        if not (
+            self.progress or self.stopped.is_set() or (self.live and self.live.corpus.n_patterns)
+        ):
+            self.threads.append(
+                threading.Thread(target=self._guarded, args=[self._adapt], daemon=True)
+            )
+            self.threads[-1].start()
+
+    def _adapt(self) -> None:
+        assert self.live is not None
+        collection, setup = self.store.collection, self.setup
+        backbone = setup.backbone_for(collection.files, self.reading)
+        cache = FeatureCache(setup.cache.folder)  # A new one sees the files as the run has.
+        if corpus := with_patterns(self.live.corpus, collection, backbone, cache):
+            self.live = Live(corpus, setup.recipe)
+            self.stale.set()
+
     def announce(self) -> None:
         self.version += 1
 
@@ -86,7 +119,7 @@ class Session:
     def _read(self) -> None:
         store = self.store
         for corpus in growing_corpus(
-            store.collection, [*store.entries], self.setup, self._counting
+            store.collection, [*store.entries], self.setup, self.reading, self._counting
         ):
             self.live = Live(corpus, self.setup.recipe)
             self.stale.set()
@@ -113,10 +146,12 @@ class Session:
                 continue
             entries = self.store.entries
             self.latest, self.answered = Latest(live, live.answer(entries, QUEUE)), entries
+            self.guessed_at += 1
             self.announce()
             with suppress(_OvertakenError):
                 self.checked = live.checked(self.latest.answer, self._give_way)
                 self.latest = Latest(live, self.checked)
+                self.guessed_at += 1
                 self.announce()
 
     def _give_way(self) -> None:

@@ -13,7 +13,7 @@ from hydra.errors import ConfigCompositionException
 from omegaconf import DictConfig, OmegaConf
 
 from ssl_siamese.cli.own_parts import PARTS, own_parts, with_options, with_required_arguments
-from ssl_siamese.config import config_dir, default_data_dir
+from ssl_siamese.config import config_dir
 from ssl_siamese.config.compose import METHOD_GROUPS, compose, resolved, shipped_choices
 from ssl_siamese.config.identity import completed, flatten, identifying, is_under
 from ssl_siamese.errors import InputError
@@ -21,6 +21,7 @@ from ssl_siamese.experiments.runs.folder import Job, RunFolder
 from ssl_siamese.experiments.sweeps.naming import job_name, override_key
 from ssl_siamese.experiments.sweeps.workers import parallel_jobs
 from ssl_siamese.io import migrations
+from ssl_siamese.io.storage import default_data_dir
 
 # On import, because a launcher's workers import this module but do not run the command line.
 setup_globals()  # Hydra's own resolvers, such as `now`.

@@ -18,7 +18,7 @@ def run(options: Namespace) -> int:
         config = compose_config(overrides)
         dataset = resolved(config)["dataset"]
         if config.backbone is not None and config.backbone not in ready:
-            Backbone(config.backbone)
+            Backbone(config.backbone, data_dir=config.data_dir)
             console.print(f"{config.backbone} is ready.")
             ready.append(config.backbone)
         if dataset not in ready:

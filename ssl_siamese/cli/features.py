@@ -4,6 +4,7 @@ import logging
 import time
 from argparse import Namespace
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ssl_siamese.app.collection import Collection
@@ -20,16 +21,17 @@ log = logging.getLogger(__name__)
 
 
 def run(options: Namespace) -> int:
-    setup = Setup(options.backbone, options.data_dir, options.device, options.precision)
+    setup = Setup.of(options)
     images = list_files(options.folder).images
     if not images:
         raise InputError(f"{options.folder} holds no images")
     names, files, cache, done = list(images), list(images.values()), setup.cache, 0
     keep_freed_memory()
     with logging_to_terminal():
-        backbone = setup.backbone_for(files)
-        training = _training_files(options.folder) or files
-        if patterns := PatternLearner(backbone, training, cache).patterns(counting):
+        collection = _collection(options.folder)
+        backbone = setup.backbone_for(files, reading := setup.reading_of(collection))
+        thumbnails = replace(THUMBNAILS, reading=reading)
+        if patterns := PatternLearner(backbone, collection.files, cache).patterns(counting):
             backbone = AdaptedBackbone(backbone, patterns)
         chunks = cache.chunks(backbone.key, files)
         with counting("Reading images", len(files)) as advance, closing(chunks):
@@ -40,7 +42,7 @@ def run(options: Namespace) -> int:
                         log.warning("Skipped %s: %s.", names[row], item)
                     else:
                         done += 1
-                list(encode_through(cache, chunk, THUMBNAILS))  # A run looks for copies by these.
+                list(encode_through(cache, chunk, thumbnails))  # A run looks for copies by these.
                 advance(len(rows))
         if not done:
             raise InputError("none of the images can be read")
@@ -49,10 +51,9 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _training_files(folder: Path) -> list[Path]:
-    """A run takes its patterns from these."""
+def _collection(folder: Path) -> Collection:
+    """A run takes its scale and its patterns from the training images."""
     try:
-        collection = Collection.read(folder, None, "auto", ())
+        return Collection.read(folder, None, "auto", (), is_labeled=True)
     except InputError:  # Its layout needs options, which only a run has.
-        return []
-    return [collection.listing.images[name] for name in collection.ids]
+        return Collection.read(folder, None, "flat", ())

@@ -24,7 +24,7 @@ HOST, USUAL_PORT = "127.0.0.1", 8765
 
 
 def run(options: Namespace) -> int:
-    setup = Setup(options.backbone, options.data_dir, options.device, options.precision)
+    setup = Setup.of(options)
     start, path = locate(options.folder, options.labels)
     collection = Collection.read(options.folder, start, options.layout, options.pool, path)
     lock = exclusive(path.parent, f".{path.name}.lock", path)

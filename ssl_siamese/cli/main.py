@@ -78,7 +78,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     predict = commands.add_parser("predict", help="classify image files with a run's model")
     predict.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
     predict.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="images or folders")
-    predict.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+    predict.add_argument(
+        "--out", type=Path, required=True, metavar="FILE.csv", help="or FILE.parquet"
+    )
+    predict.add_argument("--probabilities", action="store_true", help="add a column for each class")
     predict.add_argument(
         "--min-confidence", type=float, default=0, metavar="P", help="below it, give no label"
     )
@@ -86,21 +89,31 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         "--copy-to", type=Path, metavar="DIR", help="copy the images into a folder for each class"
     )
     predict.add_argument("--embeddings", type=Path, metavar="FILE.npz", help="save them too")
-    predict.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+
+    evaluate = commands.add_parser("evaluate", help="score a run's model on a labeled folder")
+    evaluate.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
+    evaluate.add_argument("folder", type=Path, metavar="FOLDER", help="images with their labels")
+    evaluate.add_argument("--out", type=Path, required=True, metavar="DIR")
+    audit = commands.add_parser("audit", help="rank a folder's labels by how wrong they look")
+    audit.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
 
     label = commands.add_parser("label", help="label a folder by clicking, in your browser")
     suggest = commands.add_parser("suggest", help="write the images to label next, as a CSV")
     features = commands.add_parser("features", help="compute a folder's features, on many machines")
-    for command in (label, suggest, features):
+    for command in (label, suggest, features, audit):
         command.add_argument("folder", type=Path, metavar="FOLDER", help="your images")
         command.add_argument("--backbone", metavar="NAME", help="a pretrained model, or its folder")
         command.add_argument(
             "--precision", choices=["auto", "float32", "bfloat16", "int8"], help="of the backbone"
         )
         command.add_argument("--data-dir", metavar="DIR", help="where features are cached")
+        command.add_argument(
+            "--bands", type=_band, nargs="+", metavar="N", help="those to use, from 0"
+        )
+    for command in (label, suggest, features, audit, predict, evaluate):
         command.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
-    for command in (label, suggest):
-        command.add_argument("--labels", type=Path, metavar="FILE.csv", help="the labels so far")
+    for command in (label, suggest, audit, evaluate):
+        command.add_argument("--labels", type=Path, metavar="FILE.csv", help="a table of labels")
         command.add_argument(
             "--layout",
             choices=["auto", "classes", "nested", "flat"],
@@ -124,7 +137,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     export.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
     export.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
 
-    for command in (predict, export):
+    for command in (predict, export, evaluate):
         command.add_argument(
             "--allow",
             action="append",
@@ -140,12 +153,23 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
     report = commands.add_parser("report", help="write report.html and summary.csv")
     report.add_argument("folder", type=Path, metavar="DIR", help="a run's or a sweep's folder")
+    report.add_argument(
+        "--latex", type=Path, metavar="FILE.tex", help="write a table for a paper too"
+    )
 
     if not arguments or arguments[0] not in commands.choices:
         return parser.parse_args(arguments)
     # Only a parser with no subcommands can take a flag between positional arguments.
     options = argparse.Namespace(command=arguments[0])
     return commands.choices[arguments[0]].parse_intermixed_args(arguments[1:], options)
+
+
+def _band(text: str) -> int:
+    if not text.isdigit():
+        raise argparse.ArgumentTypeError(
+            f"a band is a number from 0, as in --bands 3 2 1, not {text!r}"
+        )
+    return int(text)
 
 
 def _groups() -> str:

@@ -1,5 +1,6 @@
 """Turn the errors that users can cause into one line each."""
 
+import errno
 import re
 
 from hydra.errors import HydraException, InstantiationException, MissingConfigException
@@ -13,6 +14,12 @@ from ssl_siamese.errors import (
     needs_extra,
 )
 
+FOR_PERMISSION = (
+    "Change its permissions, or name another place: hydra.run.dir, data_dir, --labels or --out"
+)
+FOR_MEMORY = (
+    "Lower training.batch_size, dataset.size or pseudo_labels.max_pool, or close other programs"
+)
 EXTRAS = {
     "hydra/launcher/joblib": "parallel",
     "hydra/launcher/submitit_slurm": "slurm",
@@ -29,6 +36,10 @@ def expected_cause(error: BaseException) -> str | None:
         return _missing_option(error.missing_cfg_file, list(error.options or []))
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} needs a value"
+    if isinstance(error, OSError) and error.filename and error.errno in (errno.EACCES, errno.EROFS):
+        return f"{error.strerror}: {error.filename}. {FOR_PERMISSION}"
+    if isinstance(error, MemoryError) or re.search("can't allocate memory|bad_alloc", str(error)):
+        return f"there is not enough memory. {FOR_MEMORY}"
     if isinstance(error, OSError):
         return f"{error.strerror}: {error.filename}" if error.filename else _one_line(error)
     if isinstance(error, HydraException | OmegaConfBaseException):

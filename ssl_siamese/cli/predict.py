@@ -1,38 +1,33 @@
 """``ssl-siamese predict``: classify image files with a saved model."""
 
 import io
-import itertools
 import logging
-import sys
+import os
 import time
 import zipfile
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from ssl_siamese.cli.classifying import inputs_of, joined
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
-from ssl_siamese.config import default_data_dir
-from ssl_siamese.data.cache.cached_encoding import encode_through
-from ssl_siamese.data.cache.feature_cache import FeatureCache
-from ssl_siamese.data.images.class_folders import copy_into_class
-from ssl_siamese.data.images.encoding import encode
+from ssl_siamese.data.images.class_folders import folder_name, sort_into
 from ssl_siamese.data.sources.image_files import Listing, as_text, list_files
-from ssl_siamese.errors import InputError, require_number
-from ssl_siamese.experiments.runs.folder import RunFolder
+from ssl_siamese.errors import InputError, require_extra, require_number
 from ssl_siamese.hardware import keep_freed_memory, pick_device
 from ssl_siamese.io.ownership import require_own, write_own
-from ssl_siamese.io.tables import write_csv
-from ssl_siamese.models import Classifier, load_model
+from ssl_siamese.io.tables import headed, write_csv
+from ssl_siamese.models import load_model
+from ssl_siamese.models.classifier import Verdict
 
 log = logging.getLogger(__name__)
 
-HEADER = ["id", "label", "confidence", "source", "guess"]
-FILES_AT_ONCE = 128
+HEADER = ["id", "label", "confidence", "source", "guess", "nearest", "status", "run"]
+PARQUET_MARK = b"written-by-ssl-siamese"
 
 
 def run(options: Namespace) -> int:
@@ -44,31 +39,80 @@ def run(options: Namespace) -> int:
 def _predict(options: Namespace) -> None:
     require_number("--min-confidence", options.min_confidence, at_least=0, at_most=1)
     files = _files(options.paths)
+    if _is_parquet(options.out):
+        require_extra("pyarrow", "tables", str(options.out))
     _require_safe_outputs(options)
     keep_freed_memory()
     classifier = load_model(options.model, pick_device(options.device), options.allow)
-    inputs = _inputs(classifier, options.model, list(files.values()))
-    ids, embeddings, probabilities = _classify(classifier, list(files), inputs)
-
-    confidence, best = probabilities.max(dim=1)
-    sureness = confidence.round(decimals=4).tolist()
-    labels = [
-        classifier.classes[label] if sure >= options.min_confidence else ""
-        for label, sure in zip(best.tolist(), sureness, strict=True)
-    ]
-    sources = ["predicted"] * len(ids)
-    write_csv(options.out, HEADER, zip(ids, labels, sureness, sources, labels, strict=True))
+    verdicts, ids = [], list[str]()
+    for chunk in inputs_of(classifier, options.model, files):
+        verdicts.append(classifier.verdict(torch.stack([*chunk.values()])))
+        ids += chunk
+    table = _table(ids, verdict := joined(verdicts), classifier.classes, options)
+    if _is_parquet(options.out):
+        write_own(options.out, _as_parquet(table), _holds_guesses)
+    else:
+        write_csv(options.out, list(table), zip(*table.values(), strict=True))
     if options.embeddings:
         buffer = io.BytesIO()
-        np.savez(buffer, ids=ids, embeddings=embeddings.numpy())
+        np.savez(buffer, ids=ids, embeddings=verdict.embeddings.numpy())
         write_own(options.embeddings, buffer.getvalue(), _holds_embeddings)
     if options.copy_to:
+        folders = map(folder_name, table["label"], map(bool, table["status"]))
         with counting("Copying", len(ids)) as advance:
-            for name, label in zip(ids, labels, strict=True):
-                copy_into_class(files[name], options.copy_to, label)
-                advance(1)
-    log.info(f"Labeled {sum(map(bool, labels)):,} of {len(files):,} images: %s", options.out)
+            sort_into(
+                options.copy_to,
+                dict(zip(map(files.__getitem__, ids), folders, strict=True)),
+                advance,
+            )
+    log.info(
+        f"Labeled {sum(map(bool, table['label'])):,} of {len(files):,} images: %s", options.out
+    )
+    if strangers := table["status"].count("none"):
+        log.info(f"{strangers:,} fit no class, and have no label.")
     log.info(f"Took {time.monotonic() - options.started:,.0f} s.")
+
+
+def _table(
+    ids: list[str], verdict: Verdict, classes: list[str], options: Namespace
+) -> dict[str, list[Any]]:
+    confidence, best = verdict.probabilities.max(dim=1)
+    sureness, nearest = confidence.round(decimals=4).tolist(), [classes[at] for at in best.tolist()]
+    statuses = ["none" * is_stranger for is_stranger in (verdict.labels < 0).tolist()]
+    labels = [
+        name if sure >= options.min_confidence and not status else ""
+        for name, sure, status in zip(nearest, sureness, statuses, strict=True)
+    ]
+    # If the table is corrected and passed back, this leads to the labels that were given before.
+    run = options.model.parent
+    run = as_text(os.fspath(run)) if (run / "job.json").exists() else ""
+    columns = (
+        ids,
+        labels,
+        sureness,
+        ["predicted"] * len(ids),
+        labels,
+        nearest,
+        statuses,
+        [run] * len(ids),
+    )
+    table: dict[str, list[Any]] = dict(zip(HEADER, columns, strict=True))
+    if options.probabilities:
+        shares = verdict.probabilities.round(decimals=6).T.tolist()
+        table |= {f"p:{name}": column for name, column in zip(classes, shares, strict=True)}
+    return table
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.suffix.lower() == ".parquet"
+
+
+def _as_parquet(columns: dict[str, list[Any]]) -> bytes:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    parquet.write_table(pa.table(columns, metadata={PARQUET_MARK: b""}), buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 def _files(paths: list[Path]) -> dict[str, Path]:
@@ -104,45 +148,11 @@ def _require_safe_outputs(options: Namespace) -> None:
 
 
 def _holds_guesses(content: bytes) -> bool:
-    return content.partition(b"\r\n")[0] in (",".join(HEADER[:n]).encode() for n in (3, 5))
+    is_table = headed(HEADER[:5])(content) or content.startswith(b"id,label,confidence\r\n")
+    return is_table or (content.startswith(b"PAR1") and PARQUET_MARK in content)
 
 
 def _holds_embeddings(content: bytes) -> bool:
     with suppress(zipfile.BadZipFile):
         return zipfile.ZipFile(io.BytesIO(content)).namelist() == ["ids.npy", "embeddings.npy"]
     return False
-
-
-def _inputs(
-    classifier: Classifier, model: Path, files: list[Path]
-) -> Iterator[Tensor | InputError]:
-    """Go through the cache of the model's run, or the usual one, if it has such inputs."""
-    encoder, folders = classifier.picture_encoder(), [default_data_dir()]
-    with suppress(InputError, OSError, KeyError):
-        folders.insert(0, RunFolder(model.parent).read_job().settings["data_dir"])
-    for cache in map(FeatureCache.within, folders):
-        if cache.has(encoder.key):
-            return encode_through(cache, files, encoder)
-    return encode(files, encoder)
-
-
-def _classify(
-    classifier: Classifier, files: list[str], encoded: Iterator[Tensor | InputError]
-) -> tuple[list[str], Tensor, Tensor]:
-    """Return the ids, embeddings and probabilities of the readable files, and name the others."""
-    items = zip(files, encoded, strict=True)
-    ids: list[str] = []
-    answers = []
-    with counting("Classifying", len(files)) as advance:
-        while chunk := dict(itertools.islice(items, FILES_AT_ONCE)):
-            inputs = {name: item for name, item in chunk.items() if isinstance(item, Tensor)}
-            for name in sorted(chunk.keys() - inputs.keys()):
-                print(f"Skipped {name}: {chunk[name]}.", file=sys.stderr)
-            if inputs:
-                ids += inputs
-                answers.append(classifier.classify(torch.stack(list(inputs.values()))))
-            advance(len(chunk))
-    if not ids:
-        raise InputError("none of the images can be read")
-    embeddings, probabilities = map(torch.cat, zip(*answers, strict=True))
-    return ids, embeddings, probabilities

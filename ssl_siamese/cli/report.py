@@ -4,10 +4,24 @@ from argparse import Namespace
 from pathlib import Path
 
 from ssl_siamese.cli.terminal import console
+from ssl_siamese.io.ownership import require_own, write_own
 
 
 def run(options: Namespace) -> int:
+    if options.latex:
+        from ssl_siamese.experiments.reports.latex import FIRST_LINE, paper_table
+        from ssl_siamese.experiments.reports.summary import Summary
+
+        def is_ours(content: bytes) -> bool:
+            return content.startswith(FIRST_LINE.encode())
+
+        require_own(options.latex, is_ours)
+        table = paper_table(Summary.of(options.folder))
+        options.latex.parent.mkdir(parents=True, exist_ok=True)
+        write_own(options.latex, table, is_ours)
     write_and_print(options.folder)
+    if options.latex:
+        console.print(f"Table:   {options.latex}")
     return 0
 
 

@@ -18,6 +18,7 @@ from ssl_siamese.config.build import build_plan
 from ssl_siamese.config.unused_settings import require_network_is_used, unread
 from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Corpus
+from ssl_siamese.data.sources.folder import Folder
 from ssl_siamese.distributed.context import DistributedContext
 from ssl_siamese.distributed.launch import device_at, join_processes
 from ssl_siamese.distributed.topology import Topology
@@ -32,6 +33,7 @@ from ssl_siamese.experiments.sweeps.gpu_lease import lease_gpu, visible_gpus
 from ssl_siamese.hardware import keep_freed_memory
 from ssl_siamese.io import migrations
 from ssl_siamese.io.ownership import write_own
+from ssl_siamese.models.backbones.backbone import Backbone
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +69,7 @@ def assist(processes: DistributedContext, topology: Topology) -> None:
     if (briefing := processes.from_leader(lambda: cast(Briefing | None, None))) is None:
         return
     settings = briefing.settings
-    pipeline, cache = _pipeline(settings, processes, topology)
+    pipeline, cache = _pipeline(settings, processes, topology, None)
     if pipeline.corpus.fingerprint(cache) != briefing.data:
         raise InputError("the images or labels differ from those of the first process")
     keep_freed_memory()
@@ -77,9 +79,10 @@ def assist(processes: DistributedContext, topology: Topology) -> None:
 
 
 def _pipeline(
-    settings: dict[str, Any], processes: DistributedContext, topology: Topology
+    settings: dict[str, Any], processes: DistributedContext, topology: Topology, run: Path | None
 ) -> tuple[Pipeline, FeatureCache]:
     recipe, source, options, device = build_plan(settings)
+    source = replace(source, run=run) if isinstance(source, Folder) else source
     device, options = (
         device_at(topology, device, settings["device"]),
         replace(options, processes=processes),
@@ -97,7 +100,8 @@ def _lead(
     topology: Topology,
 ) -> None:
     require_network_is_used(settings, job.typed)
-    (pipeline, cache), bar = _pipeline(settings, processes, topology), not mode.parallel
+    earlier, bar = folder.path if mode.in_rounds else None, not mode.parallel
+    pipeline, cache = _pipeline(settings, processes, topology, earlier)
     corpus, recipe = pipeline.corpus, pipeline.recipe
     options, device = pipeline.options, pipeline.device
     with ExitStack() as stack:
@@ -106,6 +110,8 @@ def _lead(
             describe_corpus(corpus, recipe, device)
         job.data = _fingerprint(corpus, cache, bar)
         folder.require_free_for(job, mode.in_rounds)
+        if mode.in_rounds and corpus.keep_labels:
+            corpus.keep_labels()
         if folder.holds_other_data(job):
             labels = settings["dataset"].get("labels")
             put_away(folder, labels and Path(labels).expanduser())
@@ -134,6 +140,7 @@ def _lead(
             log.info("Leased %s.", device)
         pipeline = replace(pipeline, device=device, options=options)
         pipeline = _encoded(_with_max_pool(pipeline, briefing.max_pool), cache, bar)
+        _require_same_weights(pipeline.encoder, folder, job)
         progress = stack.enter_context(showing_progress(pipeline.corpus, recipe, bar))
         train_in_folder(folder, job, pipeline, progress, partial(counting, bar=False))
 
@@ -150,6 +157,7 @@ def _timed(folder: RunFolder, job: Job, started: float) -> Iterator[None]:
     """Record the job, and then its time. Of an attempt that was killed, the states know theirs."""
     states = [path for path in folder.own_files() if path.name.startswith("state")]
     recorded = folder.read_job().waited if folder.has_progress else None
+    job.probe = folder.read_job().probe if folder.has_progress else None
     job.waited = earlier = max(recorded or 0, sum(RunState.load(path).seconds for path in states))
     folder.write_job(job)
     try:
@@ -158,6 +166,18 @@ def _timed(folder: RunFolder, job: Job, started: float) -> Iterator[None]:
         job.waited = earlier + time.monotonic() - started
         with suppress(OSError):  # A full disk has been reported already.
             folder.write_job(job)
+
+
+def _require_same_weights(encoder: object, folder: RunFolder, job: Job) -> None:
+    if not (isinstance(encoder, Backbone) and encoder.frozen):
+        return
+    if job.probe and not encoder.is_as_probed(torch.tensor(job.probe)):
+        raise InputError(
+            f"the backbone {encoder.name} has other weights than when the run in {folder.path} "
+            "began. Restore them, or choose another folder"
+        )
+    job.probe = job.probe or [float(f"{value:.4g}") for value in encoder.probe().tolist()]
+    folder.write_job(job)
 
 
 def _max_pool(pipeline: Pipeline, folder: RunFolder) -> int | None:

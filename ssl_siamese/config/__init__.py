@@ -2,14 +2,8 @@
 
 from pathlib import Path
 
-from platformdirs import user_cache_dir
-
 
 def config_dir() -> Path:
     """Return ``conf/``: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
-
-
-def default_data_dir() -> str:
-    return user_cache_dir("ssl-siamese", appauthor=False)

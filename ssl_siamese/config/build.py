@@ -85,6 +85,7 @@ def build_recipe(settings: dict[str, Any]) -> Recipe:
         backbone_precision=settings["backbone_precision"],
         fine_tune=settings["fine_tune"],
         tiles=settings["tiles"],
+        picture_scale=settings["picture_scale"],
         folds=settings["folds"],
     )
 

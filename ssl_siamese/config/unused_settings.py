@@ -74,6 +74,7 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
             kind == "features" or not features,
             ["tiles", "backbone_precision"],
         ),
+        "the images are no files": (kind != "pictures", ["picture_scale"]),
         "no image is squeezed": (flat["backbone"] or kind != "pictures", ["dataset.size"]),
         "the labeler sees the embedding": (not whitened, ["pseudo_labels.components"]),
         "patch_weight is 0": (

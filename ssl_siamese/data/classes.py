@@ -9,9 +9,16 @@ from torch import Tensor
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
+MISSING = re.compile(r"(?i:-?nan|n/a|null|<na>|#n/?[avd]|#[a-z/0]+[!?]|\\N|\?|-)|NA|NaT")
+
 
 def means_no_label(text: str) -> bool:
     return text.strip().casefold() in ("", "-1", "-1.0", "-1,0", "unlabeled", "unlabelled")
+
+
+def means_missing(cell: str) -> bool:
+    """As spreadsheets, pandas, R and databases write it. ``none`` is left, as a common class."""
+    return means_no_label(cell) or bool(MISSING.fullmatch(cell.strip()))
 
 
 def class_names(names: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The images of one run, with the labels that it may and may not see."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,7 +10,9 @@ from torch import Tensor
 
 from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.images.pictures import Picture
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.data.mapped import blocks, take_rows
+from ssl_siamese.data.sources.entries import Entry
 from ssl_siamese.errors import InputError
 from ssl_siamese.labeling import UNLABELED
 
@@ -26,6 +28,8 @@ class Samples:
             the inputs of files, and of images of several sizes, are empty.
         picked: By id, why we asked for a label: ``suggested`` for being hard, or ``random``.
             A ``corrected`` guess is a hard one too.
+        statuses: By id, ``none`` for an image that the user says is of no class, or ``skipped``.
+        groups: By id, the user's name for images that belong together.
     """
 
     inputs: Tensor
@@ -33,6 +37,8 @@ class Samples:
     ids: Sequence[str]
     originals: Sequence[Picture] = ()
     picked: Mapping[str, str] = field(default_factory=dict)
+    statuses: Mapping[str, str] = field(default_factory=dict)
+    groups: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.inputs) != len(self.labels):
@@ -57,7 +63,19 @@ class Samples:
             return self
         ids = [self.ids[row] for row in rows.tolist()]
         originals = [self.originals[row] for row in rows.tolist()] if self.originals else ()
-        return Samples(take_rows(self.inputs, rows), self.labels[rows], ids, originals, self.picked)
+        inputs, labels = take_rows(self.inputs, rows), self.labels[rows]
+        return replace(self, inputs=inputs, labels=labels, ids=ids, originals=originals)
+
+    def with_status(self, status: str) -> Tensor:
+        """Return ``[n]``, true for the images that have it."""
+        if status not in self.statuses.values():
+            return torch.zeros(len(self), dtype=torch.bool)
+        return torch.tensor([self.statuses.get(name) == status for name in self.ids])
+
+    @property
+    def answers(self) -> Tensor:
+        """The labels, in which "none of the classes" is one more class."""
+        return self.labels.masked_fill(self.with_status("none"), int(self.labels.max()) + 1)
 
     def joined(self, other: "Samples") -> "Samples":
         return Samples(
@@ -103,6 +121,11 @@ class Corpus:
         notes: How the data was read, for its owner to check.
         numbers_classes: Whether the classes are the labels' own values, not a ``Dataset``'s names.
         n_patterns: How many of the last features are a pool's patterns, not the backbone's own.
+        is_pretrained: Whether a backbone sees the images, so that strangers can be told.
+        bands: Those of each picture that the user has chosen.
+        reading: How the files' values become bytes, once they are encoded.
+        held_out_rows: The rows of a table that hold images out, for our tables to carry on.
+        keep_labels: Saves the answers that were taken up from a table, with the folder's others.
     """
 
     classes: list[str]
@@ -117,6 +140,11 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     numbers_classes: bool = False
     n_patterns: int = 0
+    is_pretrained: bool = False
+    bands: Sequence[int] | None = None
+    reading: Reading | None = None
+    held_out_rows: Mapping[str, Entry] = field(default_factory=dict)
+    keep_labels: Callable[[], None] | None = None
 
     @property
     def parts(self) -> list[Samples]:
@@ -125,7 +153,7 @@ class Corpus:
     @property
     def visible(self) -> "Corpus":
         """What a method may see: no true label of the pool, and nothing that is held out."""
-        return replace(self, truth=None, test=None, validation=None)
+        return replace(self, truth=None, test=None, validation=None, held_out_rows={})
 
     @property
     def frozen(self) -> "Corpus":
@@ -145,9 +173,9 @@ class Corpus:
 
     def under_two_labels(self) -> Tensor:
         """Return the labeled rows that have a copy with another label."""
-        rows = (self.train.labels != UNLABELED).nonzero()[:, 0]
+        rows = ((answers := self.train.answers) != UNLABELED).nonzero()[:, 0]
         groups = self.groups[rows]
-        pairs = torch.stack([groups, self.train.labels[rows]]).unique(dim=1)
+        pairs = torch.stack([groups, answers[rows]]).unique(dim=1)
         return rows[torch.bincount(pairs[0])[groups] > 1]
 
     def label_counts(self) -> list[int]:
@@ -171,6 +199,6 @@ class Corpus:
                 digest.update(b"".join(cache.digests(samples.originals)))
             for block in blocks(samples.inputs.shape):
                 digest.update(samples.inputs[block].contiguous().numpy().tobytes())
-        if self.train.picked:
-            digest.update(ascii(sorted(self.train.picked.items())).encode())
+        for said in filter(None, (self.train.picked, self.train.statuses, self.train.groups)):
+            digest.update(ascii(sorted(said.items())).encode())
         return digest.hexdigest()

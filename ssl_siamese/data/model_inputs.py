@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from ssl_siamese.data.images.pictures import Picture, as_rgb, upright
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.data.sources.arrays import CHANNEL_COUNTS, as_inputs
 from ssl_siamese.data.sources.in_memory import as_samples, is_dataset
 from ssl_siamese.errors import InputError
@@ -19,20 +20,22 @@ from ssl_siamese.errors import InputError
 NAME = "the images"
 
 
-def as_batch(images: Any, shape: Sequence[int]) -> Tensor | list[Picture]:
+def as_batch(
+    images: Any, shape: Sequence[int], reading: Reading | None = None
+) -> Tensor | list[Picture]:
     """Return a tensor with a row for each, or pictures of any sizes. ``shape`` is of one input.
 
     An empty ``shape`` stands for pictures of any size.
     """
     if isinstance(images, str | os.PathLike | Image.Image):
-        return [_picture(images)]
+        return [_picture(images, reading)]
     if is_dataset(images):
         samples = as_samples(images, NAME)[0]
         return list(samples.originals) or samples.inputs
     if isinstance(images, Iterator) or np.dtype(object) == getattr(images, "dtype", None):
         images = list(images)
     if isinstance(images, list | tuple | np.ndarray) and _is_mixed(images):
-        return [_picture(image) for image in images]
+        return [_picture(image, reading) for image in images]
     is_list = isinstance(images, list | tuple) and hasattr(images[0], "shape")
     array = np.stack([_array(image) for image in images]) if is_list else _array(images)
     is_one = not is_list and _is_one(array.shape, list(shape), isinstance(images, Tensor))
@@ -65,12 +68,12 @@ def _is_one(found: tuple[int, ...], shape: list[int], is_tensor: bool) -> bool:
     return False
 
 
-def _picture(image: Any) -> Picture:
+def _picture(image: Any, reading: Reading | None) -> Picture:
     if isinstance(image, str | os.PathLike):
         return Path(image)
     if isinstance(image, Image.Image):
-        image = as_rgb(upright(image.copy()))
-        return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+        image = as_rgb(upright(image.copy()), reading)
+        return torch.from_numpy((reading or Reading()).chosen(np.array(image))).permute(2, 0, 1)
     picture = as_inputs(_array(image)[None], NAME)[0]
     if picture.ndim != 3:
         raise InputError("the feature vectors differ in length or in type")

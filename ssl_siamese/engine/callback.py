@@ -82,7 +82,7 @@ class PseudoLabelCallback(Callback):
             self.stop_reason, trainer.should_stop = split, True
         else:
             self.data.split = split
-        self.classifier = self.method.classifier(self.fit, is_last=bool(self.stop_reason))
+        self.classifier = self.method.model(self.fit, is_last=bool(self.stop_reason))
         self.module.classifier = self.classifier
         self.module.log_metrics(
             {
@@ -100,7 +100,7 @@ class PseudoLabelCallback(Callback):
             fresh = self.module.finished_fit(self.loop, is_last=True)
             self.fit = fresh if is_new else replace(fresh, split=self.fit.split)
         if is_stale or not self.stop_reason:
-            self.classifier = self.module.classifier = self.method.classifier(self.fit, True)
+            self.classifier = self.module.classifier = self.method.model(self.fit, True)
         self.stop_reason = self.stop_reason or STOPPED_FROM_OUTSIDE
         self.outcome = self.method.outcome(self.fit, self.classifier, self.stop_reason)
         labels, self.confidence = self.outcome.transduction()

@@ -12,7 +12,6 @@ from ssl_siamese.data.corpus import Corpus, Samples
 from ssl_siamese.data.images.copies import row_digests
 from ssl_siamese.data.mapped import blocks
 from ssl_siamese.labeling import UNLABELED
-from ssl_siamese.labeling.novelty import UNFAMILIAR
 from ssl_siamese.methods.outcome import Outcome
 
 
@@ -41,10 +40,10 @@ class LargePool:
     @classmethod
     def of(cls, samples: Samples, most: int | None, seed: int) -> "LargePool | None":
         """Keep every given label, and draw ``most`` of the pool, if it has more."""
-        pool = (samples.labels == UNLABELED).nonzero()[:, 0]
+        pool = ((answers := samples.answers) == UNLABELED).nonzero()[:, 0]
         if most is None or len(pool) <= most:
             return None
-        kept = samples.labels != UNLABELED
+        kept = answers != UNLABELED
         kept[pool[np.random.default_rng([seed, 3]).permutation(len(pool))[:most]]] = True
         return cls(samples, kept.nonzero()[:, 0])
 
@@ -65,10 +64,9 @@ class LargePool:
         rest = (labels == UNLABELED).nonzero()[:, 0]
         for block in blocks([len(rest), *self.whole.inputs.shape[1:]]):
             inputs = self.whole.inputs[rows := rest[block]]
-            distances = model.distances(model.embedder.embed(inputs, exact=True))
-            probabilities, familiarity = model.judge(inputs, distances.cpu())
-            strangers[rows] = familiarity < UNFAMILIAR
-            confidence[rows], labels[rows] = probabilities.max(dim=1)
+            verdict = model.verdict(inputs)
+            strangers[rows] = verdict.labels == UNLABELED
+            confidence[rows], labels[rows] = verdict.probabilities.float().max(dim=1)
             twins = torch.tensor([twin_of.get(digest, -1) for digest in row_digests(inputs)])
             for column in (labels, confidence, strangers):
                 column[rows[twins >= 0]] = column[twins[twins >= 0]]

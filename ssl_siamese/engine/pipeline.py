@@ -14,8 +14,10 @@ import torch
 from ssl_siamese.data.cache.cached_encoding import encode_corpus
 from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Corpus
-from ssl_siamese.data.images.copies import thumbnails, without_leaks
+from ssl_siamese.data.images.copies import shrunk, without_leaks
 from ssl_siamese.data.images.encoding import Counting, Encoder, Pixels
+from ssl_siamese.data.images.reading import Reading
+from ssl_siamese.data.images.survey import survey
 from ssl_siamese.engine.callback import PseudoLabelCallback
 from ssl_siamese.engine.datamodule import SplitDataModule
 from ssl_siamese.engine.fitting import fit
@@ -26,6 +28,7 @@ from ssl_siamese.engine.recipe import Recipe
 from ssl_siamese.engine.resuming import Resuming
 from ssl_siamese.engine.trainer import FINDING_UNUSED, TrainerOptions
 from ssl_siamese.evaluation.cross_validation import FoldAnswer
+from ssl_siamese.labeling import UNLABELED
 from ssl_siamese.labeling.priors import class_proportions
 from ssl_siamese.methods.method import Method
 from ssl_siamese.methods.outcome import Outcome
@@ -82,16 +85,28 @@ class Pipeline:
         """Return the pipeline with inputs that its network takes, and with their copies known."""
         corpus, recipe = self.corpus, self.recipe
         encoder: Encoder | None = None
-        if recipe.backbone is not None and corpus.train.kind != "features":
+        has_backbone = recipe.backbone is not None and corpus.train.kind != "features"
+        if has_backbone or corpus.train.kind == "pictures":
+            files, one_scale = corpus.train.originals, recipe.picture_scale == "set"
+            corpus = replace(
+                corpus, reading=survey(files, corpus.bands, cache, has_backbone, one_scale)
+            )
+            if corpus.reading and corpus.reading != Reading():
+                log.info("%s", corpus.reading.describe())
+        if has_backbone:
             log.info("Loading the backbone %s.", recipe.backbone)
-            encoder = Backbone(recipe.backbone, not recipe.fine_tune, recipe.tiles).to(self.device)
+            data_dir = cache.folder.parent if cache else None
+            encoder = Backbone(str(recipe.backbone), not recipe.fine_tune, recipe.tiles, data_dir)
+            encoder.to(self.device).reading = corpus.reading
+            corpus = replace(corpus, is_pretrained=True)
             if recipe.fine_tune:
                 recipe = replace(recipe, network=encoder.new_network)
             else:
                 encoder = self._prepared(frozen := encoder, cache, counting)
                 corpus = replace(corpus, n_patterns=len(encoder.blank) - len(frozen.blank))
-        elif corpus.train.kind == "pictures":
-            encoder = Pixels(3, corpus.side, corpus.side, LEAST_SIDE)
+        elif corpus.reading:
+            channels = corpus.reading.channels
+            encoder = Pixels(channels, corpus.side, corpus.side, LEAST_SIDE, corpus.reading)
         if encoder:
             with counting("Reading images", sum(map(len, corpus.parts))) as advance:
                 corpus = encode_corpus(corpus, encoder, cache, advance)
@@ -99,7 +114,7 @@ class Pipeline:
             corpus = large.cut(corpus)
             log.info(f"The loop takes {len(corpus.train):,} images, and its model labels the rest.")
         if not corpus.is_benchmark:
-            small = partial(thumbnails, cache=cache, counting=counting)
+            small = partial(shrunk, cache=cache, counting=counting)
             corpus = without_leaks(corpus, small if encoder else None)
         return replace(self, corpus=corpus, recipe=recipe, encoder=encoder, large_pool=large)
 
@@ -177,7 +192,8 @@ class Pipeline:
         training = replace(self.recipe.training, pool_ratio=0)
         supervised = fitted(None, meta_iterations=0, training=training).transduction()[0]
         outcome = fitted(saving and saving.of_fold(fold))
-        return FoldAnswer(outcome.transduction()[0], outcome.distances, supervised)
+        guesses = outcome.transduction()[0].masked_fill(outcome.strangers, UNLABELED)
+        return FoldAnswer(guesses, outcome.distances, supervised)
 
     def _fit(self, method: Method, saving: Saving | None) -> Outcome:
         module, data, labeling = self.assemble(method)

@@ -33,6 +33,7 @@ class Recipe:
         backbone_precision: Of a frozen backbone's arithmetic.
         fine_tune: Train the backbone itself, in place of ``network``.
         tiles: A frozen backbone sees all of a long picture, and not only its centre.
+        picture_scale: Deep pictures share one scale as a ``set``, or ``each`` is stretched.
         folds: Of cross-validation over the given labels, or 0 for none.
     """
 
@@ -52,6 +53,7 @@ class Recipe:
     backbone_precision: str
     fine_tune: bool
     tiles: bool
+    picture_scale: str
     folds: int
 
     def __post_init__(self) -> None:
@@ -62,6 +64,7 @@ class Recipe:
         require_choice("fine_tune", self.fine_tune, True, False)
         require_choice("backbone_precision", self.backbone_precision, "auto", *PRECISIONS)
         require_choice("tiles", self.tiles, True, False)
+        require_choice("picture_scale", self.picture_scale, "set", "each")
         self.method.check(self.training, self.loop.meta_iterations, self.loss, self.unlabeled_loss)
         if self.fine_tune and self.backbone is None:
             raise InputError("fine_tune needs a backbone: use recipe=fine_tune")

@@ -1,7 +1,7 @@
 """An encoder's resizing and cropping as matrix products, which hold for a picture of any size."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from PIL import Image
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ssl_siamese.data.images.encoding import Encoder, Pixels
 from ssl_siamese.data.images.pictures import LONG, LUMA
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.errors import InputError
 from ssl_siamese.models.backbones.backbone import LONGEST, Backbone
 
@@ -18,7 +19,7 @@ TOLERANCE = 1.5
 
 @dataclass(eq=False)
 class Framing(nn.Module):
-    """Turns uint8 ``[height, width, 3]`` into ``[views, channels, height, width]``, as Pillow does.
+    """Turns ``[height, width, bands]`` into ``[views, channels, height, width]``, as Pillow does.
 
     Attributes:
         shape: Of a view.
@@ -33,15 +34,25 @@ class Framing(nn.Module):
     keeps_shape: bool = False
     rounds: bool = False
     tiles: bool = False
+    reading: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
         super().__init__()
+
+    @property
+    def n_bands(self) -> int:
+        return self.reading.n_bands or (1 if self.reading.is_gray else 3)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """A model of deep pictures takes their own values."""
+        return torch.float32 if self.reading.low else torch.uint8
 
     @classmethod
     def of(cls, encoder: Encoder) -> "Framing":
         """Processors describe themselves in many ways, so their framing is found by trial."""
         if isinstance(encoder, Pixels):
-            return cls(tuple(encoder.blank.shape))
+            return cls(tuple(encoder.blank.shape), reading=encoder.reading or Reading())
         chance, side = torch.Generator().manual_seed(0), encoder.side
         probes = [
             torch.randint(256, (height, width, 3), generator=chance).byte()
@@ -59,13 +70,14 @@ class Framing(nn.Module):
         if difference(best) > TOLERANCE:
             raise InputError("its backbone does more to a picture than resize and crop it")
         best.tiles = isinstance(encoder, Backbone) and encoder.tiles
+        best.reading = encoder.reading or Reading()
         return best
 
     def forward(self, image: Tensor) -> Tensor:
         size = torch.stack(
             [torch.full((), length, dtype=torch.float64) for length in image.shape[:2]]
         )
-        pixels = image.permute(2, 0, 1).float()
+        pixels = self._as_bytes(image.float()).permute(2, 0, 1)
         if self.shape[0] == 1:
             pixels = (pixels * torch.tensor(LUMA).view(3, 1, 1)).sum(dim=0, keepdim=True).round()
         windows = self._windows(size)
@@ -73,6 +85,17 @@ class Framing(nn.Module):
             weights = self._weights(windows[:, :, axis], pixels.shape[-1], self.shape[1 + axis])
             pixels = (pixels @ weights[:, None]).round().clamp(0, 255).transpose(-1, -2)
         return pixels
+
+    def _as_bytes(self, values: Tensor) -> Tensor:
+        """As ``Reading`` and ``in_colour`` do."""
+        if self.reading.low:
+            low, high = torch.tensor(self.reading.low), torch.tensor(self.reading.high)
+            values = ((values - low) * (255 / (high - low))).nan_to_num().clamp(0, 255).round()
+        if self.reading.bands and self.n_bands > 1:
+            values = values[..., list(self.reading.bands)]
+        if values.shape[2] == 2 and self.shape[0] == 3:
+            return torch.cat([values, values.mean(dim=2, keepdim=True).round()], dim=2)
+        return values.expand(-1, -1, 3) if values.shape[2] == 1 else values
 
     def _windows(self, size: Tensor) -> Tensor:
         """Return ``[views, 5, 2]``: the start, step, limits and cubic part of each, by axis."""

@@ -12,7 +12,9 @@ from torch.export import Dim
 
 from ssl_siamese.errors import InputError
 from ssl_siamese.export import PRODUCER
+from ssl_siamese.export.batches import over_batches
 from ssl_siamese.export.framing import Framing
+from ssl_siamese.labeling.guess import UNFAMILIAR
 from ssl_siamese.models import Classifier
 from ssl_siamese.models.backbones.backbone import Backbone
 
@@ -21,7 +23,8 @@ OPSET = 18
 
 def as_onnx(classifier: Classifier) -> bytes:
     """Return a model with the input ``image``, and outputs ``probabilities`` and ``embedding``."""
-    framing, image = Framing.of(classifier.picture_encoder()), torch.zeros(40, 90, 3).byte()
+    framing = Framing.of(classifier.picture_encoder())
+    image = torch.zeros(40, 90, framing.n_bands, dtype=framing.dtype)
     # Traced apart, since the number of views depends on the picture.
     front = _traced(framing, image, {0: "height", 1: "width"}, "image", ["views"])
     varying = {0: "count"} if framing.tiles else {}
@@ -31,7 +34,9 @@ def as_onnx(classifier: Classifier) -> bytes:
     model = compose.merge_models(front, back, [("framing/views", "views")], producer_name=PRODUCER)
     for node in model.graph.node:  # They hold stack traces, with this machine's paths.
         del node.metadata_props[:]
-    onnx.helper.set_model_props(model, {"classes": json.dumps(classifier.classes)})
+    model = over_batches(model)
+    classes = classifier.classes + [""] * bool(classifier.memory)
+    onnx.helper.set_model_props(model, {"classes": json.dumps(classes)})
     return model.SerializeToString()
 
 
@@ -48,7 +53,12 @@ class _Answer(nn.Module):
         if self.backbone:
             inputs = self.backbone.joined(self.backbone.of_views(views / 255))[None]
         embedding = self.embedder.embed_batch(inputs, exact=True)
-        return classifier.judge(inputs, self._distances(embedding))[0][0], embedding[0]
+        probabilities, familiarity = classifier.judge(inputs, embedding, self._distances(embedding))
+        if not classifier.memory:
+            return probabilities[0], embedding[0]
+        # "No class" is one more class, which is the likeliest or else has nothing.
+        none = (1 - familiarity).where(familiarity < UNFAMILIAR, 0)
+        return torch.cat([probabilities[0] * (1 - none), none]), embedding[0]
 
     def _distances(self, embedding: Tensor) -> Tensor:
         """Its own search cannot be traced: its shapes depend on the labels."""

@@ -46,6 +46,7 @@ ABSENT_SETTINGS = {
     "augmentation.invert": False,
     "augmentation.operations": 0,
     "model.whiten": False,
+    "picture_scale": "each",
     "pseudo_labels.confidence": "labeler",
     "pseudo_labels.hold_shares": False,
     "pseudo_labels.patch_power": 0.5,
@@ -155,7 +156,8 @@ def max_pool_of_state(max_pool: int | None, n_pool_in_state: int) -> int | None:
 
 
 def lift_encoder(saved: Content) -> Content:
-    return {"tiles": False, "mean_pooled": False, "precision": None, "least_side": 0} | saved
+    absent = {"tiles": False, "mean_pooled": False, "precision": None, "least_side": 0}
+    return absent | {"reading": None} | saved
 
 
 def lift_model(model: Content) -> Content:
@@ -171,7 +173,7 @@ def lowest_version(model: Content) -> int:
     """Return the first format that holds this model, so that older releases open it if they can."""
     network, encoder = model["network"] or {}, model["encoder"] or {}
     has_moved = ".networks." in network.get("target", "")
-    if not len(model["references"]) or has_moved or "patterns" in encoder:
+    if not len(model["references"]) or has_moved or encoder.get("reading"):
         return MODEL_VERSION
     is_new = any(map(encoder.get, ("tiles", "mean_pooled", "least_side")))
     return 2 if model["memory"] or is_new else 1

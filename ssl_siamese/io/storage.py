@@ -7,9 +7,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_dir
+
 from ssl_siamese.errors import InputError
 
 OURS = "a file of ssl-siamese's"
+
+
+def default_data_dir() -> str:
+    return user_cache_dir("ssl-siamese", appauthor=False)
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

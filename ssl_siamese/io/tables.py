@@ -31,12 +31,12 @@ def write_csv(
 def as_csv(
     header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
 ) -> bytes:
-    text = io.TextIOWrapper(content := io.BytesIO(), encoding, "backslashreplace", newline="")
-    writer = csv.writer(text)
+    """Past ASCII it has a byte-order mark, without which Excel garbles names and saves them so."""
+    writer = csv.writer(text := io.StringIO(newline=""))
     for row in chain([header], rows):
         writer.writerow(escape(cell) if isinstance(cell, str) else cell for cell in row)
-    text.flush()
-    return content.getvalue()
+    content = text.getvalue()
+    return content.encode(encoding if content.isascii() else "utf-8-sig", "backslashreplace")
 
 
 def headed(columns: Sequence[str]) -> Recognise:

@@ -12,6 +12,8 @@ from ssl_siamese.errors import InputError
 UNLABELED = -1
 # Keeps a logarithm or a ratio of scores finite.
 LEAST_SCORE = 1e-30
+# Below this familiarity, an image fits no class.
+UNFAMILIAR = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ class Guess:
     def take(self, rows: Tensor) -> "Guess":
         scores = None if self.scores is None else self.scores[rows]
         return Guess(self.labels[rows], self.confidence[rows], scores)
+
+    def doubted(self, familiarity: Tensor, labeled: Tensor) -> "Guess":
+        """Lower the confidence as far as each row is unfamiliar, to 0 if it fits no class."""
+        confidence = torch.where(familiarity < UNFAMILIAR, 0, self.confidence * familiarity)
+        return Guess(self.labels, confidence.masked_fill_(labeled, 1), self.scores)
+
+    def without(self, rows: Tensor) -> "Guess":
+        """Give a mask of rows the confidence 0, so that no selector takes them."""
+        confidence = self.confidence.masked_fill(rows.to(self.confidence.device), 0)
+        return Guess(self.labels, confidence, self.scores)
 
     def by_margin(self) -> "Guess":
         """Make the confidence the best class's share of the two best scores, if there are any."""

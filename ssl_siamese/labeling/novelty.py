@@ -1,7 +1,7 @@
 """What the training images say of another: whether it is of a known class, and of which."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import torch
@@ -12,8 +12,6 @@ from ssl_siamese.labeling.metric import Metric
 from ssl_siamese.labeling.search.cosine import Closest, nearest, sample
 from ssl_siamese.labeling.whitening import on_sphere
 
-# Below this, an image fits no class.
-UNFAMILIAR = 0.5
 # The part of the way, from the least alike pairs to a usual likeness, at which it is a half.
 LIMIT = 0.53
 SOFTNESS = 0.04
@@ -33,6 +31,7 @@ class MemoryBank:
         floor, usual: Cosines: of the least alike pairs, and of a labeled image to its neighbours.
         lift: Of ``on_sphere``.
         metric, adapted: The learned metric, and the references in it, by which they then vote.
+        head_share: The head's part of a prediction.
     """
 
     references: Tensor
@@ -44,10 +43,17 @@ class MemoryBank:
     lift: float
     metric: Metric | None = None
     adapted: Tensor | None = None
+    head_share: float = HEAD_SHARE
+
+    def saved(self) -> dict[str, Any]:
+        """Without what is at its default, which an older release would not take."""
+        usual = {field.name: field.default for field in fields(self)}
+        return {key: value for key, value in asdict(self).items() if value is not usual[key]}
 
     @classmethod
     def from_saved(cls, saved: dict[str, Any]) -> "MemoryBank":
-        return cls(**saved | {"metric": (metric := saved.get("metric")) and Metric(**metric)})
+        values: dict[str, Any] = {"metric": Metric(**saved["metric"])} if "metric" in saved else {}
+        return cls(**saved | values)
 
     def judge(
         self, features: Tensor, from_head: Tensor, dtype: torch.dtype
@@ -64,7 +70,7 @@ class MemoryBank:
             _, rows, weights = _neighbors(self.metric(features), self.adapted.to(dtype))
         vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
         vote = normalize(vote.to(from_head), p=1, dim=1)
-        return doubted(vote.lerp(from_head, HEAD_SHARE), familiarity), familiarity
+        return doubted(vote.lerp(from_head, self.head_share), familiarity), familiarity
 
 
 class NoveltyScore:
@@ -101,8 +107,12 @@ class NoveltyScore:
         every = torch.arange(len(labeled), device=labeled.device)
         return torch.cat([sample(every[~labeled]), sample(every[labeled])])
 
-    def memory(self, labeled: Tensor, probabilities: Tensor) -> MemoryBank:
-        rows, fit = self.remembered(labeled), self._fit(labeled, Closest(self.smooth))
+    def memory(self, labeled: Tensor, probabilities: Tensor, belonging: Tensor) -> MemoryBank:
+        """``belonging`` is low for the images that are like the user's "none"."""
+        rows, fit = (
+            self.remembered(labeled),
+            self._fit(labeled, Closest(self.smooth)).minimum(belonging),
+        )
         points, probabilities, fit = (
             part[rows].cpu() for part in (self.points, probabilities, fit)
         )

@@ -6,7 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from ssl_siamese.labeling.novelty import UNFAMILIAR, doubted
+from ssl_siamese.labeling.guess import UNFAMILIAR
+from ssl_siamese.labeling.novelty import doubted
 
 
 @dataclass(frozen=True)

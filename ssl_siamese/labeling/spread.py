@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, one_hot
 from ssl_siamese.labeling.graph import neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.llgc import LLGC
-from ssl_siamese.labeling.novelty import UNFAMILIAR, NoveltyScore
+from ssl_siamese.labeling.novelty import NoveltyScore
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.labeling.whitening import half_whiten, local_whitening, on_sphere
 
@@ -62,21 +62,16 @@ class SpreadFeatures:
 
         alphas = [settings.alpha**NEAR_POWER, settings.alpha]
         near, far = self._spread(self.points, alphas, FEATURE_STEPS)
-        self.features = points.new_empty(len(points), 3 * len(whitening))
+        self.features = points.new_empty(len(points), 3 * whitening.shape[1])
         thirds = self.features.chunk(3, dim=1)
         for third, features in zip(thirds, (self.points, near, far), strict=True):
             normalize(third.addmm_(features, whitening, beta=0), dim=1, out=third)
         self.novelty = NoveltyScore(self.points, normalize(near.add_(far), out=near), lift)
 
     def __call__(self, labels: Tensor) -> Guess:
-        return self.doubted(self.undoubted(labels), labels)
-
-    def doubted(self, guess: Guess, labels: Tensor) -> Guess:
-        """Lower the confidence of the rows that are like no labeled one."""
+        guess = self.undoubted(labels)
         labeled = torch.as_tensor(labels, device=self.points.device) != UNLABELED
-        fit = self.novelty.familiarity(labeled)
-        confidence = torch.where(fit < UNFAMILIAR, 0, guess.confidence * fit)
-        return Guess(guess.labels, confidence.masked_fill_(labeled, 1), guess.scores)
+        return guess.doubted(self.novelty.familiarity(labeled), labeled)
 
     def undoubted(self, labels: Tensor) -> Guess:
         """Guess as if every row were of one of the classes."""

@@ -51,7 +51,12 @@ def local_whitening(points: Tensor) -> Tensor:
     """
     sample = points[:: 1 + len(points) // LOCAL_SAMPLE]
     rows = exact_neighbors(sample, points, min(1 + LOCAL_NEIGHBORS, len(points)))[1]
+    # Few points of many dimensions span only a few of them.
+    basis = torch.linalg.qr(points.T).Q if 2 * len(points) < points.shape[1] else None
+    if basis is not None:
+        sample, points = sample @ basis, points @ basis
     differences = (sample[:, None] - points[rows]).flatten(0, 1)
     variances, directions = torch.linalg.eigh((differences.T @ differences).cpu().double())
-    scales = (variances / variances.mean().clamp(min=1e-30) + 1) ** -LOCAL_POWER
-    return (directions * scales).to(points)
+    mean = variances.sum() / (len(variances) if basis is None else len(basis))
+    whitening = (directions * (variances / mean.clamp(min=1e-30) + 1) ** -LOCAL_POWER).to(points)
+    return whitening if basis is None else basis @ whitening

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.split import rows_of
-from ssl_siamese.evaluation.cross_validation import FoldAnswer
+from ssl_siamese.evaluation.cross_validation import FoldAnswer, HeldOut
 from ssl_siamese.labeling import UNLABELED, Guess, Spread
 from ssl_siamese.labeling.guess import for_labelers
 from ssl_siamese.labeling.metric import Components, Metric
@@ -23,7 +23,7 @@ from ssl_siamese.labeling.shares import ShareLimits, favor_dominant
 from ssl_siamese.methods.finished_fit import FinishedFit
 from ssl_siamese.methods.method import Loop, Method
 from ssl_siamese.methods.outcome import Outcome
-from ssl_siamese.methods.transducer import Transducer
+from ssl_siamese.methods.transducer import Given, Transducer
 from ssl_siamese.methods.transfer import Transfer
 from ssl_siamese.models import Classifier
 
@@ -35,6 +35,7 @@ FROZEN_SHARE = 0.3
 LEAST_CHANGE = 0.01
 # The folds must favour the frozen features by so many deviations. They have few labels to go by.
 CLEARLY = 2
+UNCHECKED_TEMPERATURE = 1.6  # As with one label a class.
 
 
 class Round(NamedTuple):
@@ -47,6 +48,9 @@ class Round(NamedTuple):
 class AdaptedTransducer(Transducer):
     """Guesses by the patterns too. Strangers are still told by the frozen features alone."""
 
+    # The metric has learned the guesses, so they look surer than the frozen features' do.
+    usual_temperature, temperature_doubt = 1.15, 1.6
+
     def __init__(self, corpus: Corpus, loop: Loop, device: torch.device) -> None:
         super().__init__(corpus.frozen, loop.labeler, loop.settings.class_prior, device)
         self.loop = loop
@@ -56,53 +60,57 @@ class AdaptedTransducer(Transducer):
         self.first = self.labeler.prepare(self.wide)
         self.latest: tuple[Tensor, list[Round]] | None = None
 
-    def rounds(self, labels: Tensor) -> list[Round]:
-        """Run the loop from these labels of the nodes, unless it has just been run."""
-        if not (self.latest and torch.equal(self.latest[0], labels)):
-            self.latest = labels, list(self._loop(labels))
+    def temperature(self, held_out: HeldOut | None) -> float:
+        return super().temperature(held_out) if held_out else UNCHECKED_TEMPERATURE
+
+    def rounds(self, given: Given) -> list[Round]:
+        """Run the loop from these answers, unless it has just been run."""
+        if not (self.latest and torch.equal(self.latest[0], given.answers)):
+            self.latest = given.answers, list(self._loop(given))
         return self.latest[1]
 
-    def _loop(self, labels: Tensor) -> Iterator[Round]:
-        yield Round(guess := self.first.undoubted(labels), None)
-        selector, pool = copy.deepcopy(self.loop.selector), rows_of(labels == UNLABELED).to(labels)
-        if not (len(pool) and self.loop.meta_iterations):
+    def _loop(self, given: Given) -> Iterator[Round]:
+        answers, labels, count = given.answers, given.labels, self.loop.meta_iterations
+        yield Round(answer := self.first.undoubted(answers), None)
+        if not (count and len(pool := rows_of(answers == UNLABELED))):
             return
-        assert guess.scores is not None
-        given, count = labels[labels != UNLABELED].bincount(), self.loop.meta_iterations
-        limits = ShareLimits.around(guess.scores[pool], given)
+        selector, limits = copy.deepcopy(self.loop.selector), None
+        counts = labels[labels != UNLABELED].bincount()
         for number in range(count):
-            guess = self._with_prior(self.spread.doubted(guess, labels), labels).take(pool)
-            if not self.class_prior:
-                guess = favor_dominant(guess)
-                guess = limits.hold(guess, 0 * given) if self.loop.settings.hold_shares else guess
+            guess = self._of_classes(answer, given, doubts=True).take(pool)
+            if self.loop.settings.hold_shares and not self.class_prior:
+                assert guess.scores is not None
+                limits = limits or ShareLimits.around(guess.scores, counts)
+                guess = limits.hold(favor_dominant(guess), 0 * counts)
             chosen = ask_selector(selector, guess, number / (count - 1) if count > 1 else 1)
-            known = labels.index_put((pool[chosen],), guess.labels[chosen])
-            metric = Metric.fit(self.wide, known)
-            yield Round(guess := self.labeler.prepare(metric(self.wide)).undoubted(labels), metric)
+            metric = Metric.fit(self.wide, answers.index_put((pool[chosen],), guess.labels[chosen]))
+            yield Round(
+                answer := self.labeler.prepare(metric(self.wide)).undoubted(answers), metric
+            )
 
-    def guess_of_round(self, labels: Tensor, number: int) -> Guess:
-        guess = self.rounds(labels := self._of_nodes(labels))[number].guess
-        return self._with_prior(self.spread.doubted(guess, labels), labels).take(self.node_of)
+    def guess_of_round(self, corpus: Corpus, number: int) -> Guess:
+        answer = self.rounds(given := self._given(corpus))[: number + 1][-1].guess
+        return self._of_classes(answer, given, doubts=True).take(self.node_of)
 
-    def changed_share(self, labels: Tensor) -> float:
+    def changed_share(self, corpus: Corpus) -> float:
         """Return the part of the pool that the patterns give another class, before any round."""
-        labels = self._of_nodes(labels)
-        changed = self.first.undoubted(labels).labels != self.spread.undoubted(labels).labels
-        return int(changed.sum()) / max(1, int((labels == UNLABELED).sum()))
+        answers = self._given(corpus).answers
+        changed = self.first.undoubted(answers).labels != self.spread.undoubted(answers).labels
+        return int(changed.sum()) / max(1, int((answers == UNLABELED).sum()))
 
-    def memory(self, labels: Tensor, predictions: Predictions) -> MemoryBank:
-        memory, nodes = super().memory(labels, predictions), self._of_nodes(labels)
-        if (metric := self.rounds(nodes)[-1].metric) is None:
+    def memory(self, corpus: Corpus, predictions: Predictions) -> MemoryBank:
+        memory, given = super().memory(corpus, predictions), self._given(corpus)
+        if (metric := self.rounds(given)[-1].metric) is None:
             return memory
-        references = metric(self.wide[self.spread.novelty.remembered(nodes != UNLABELED)])
+        references = metric(self.wide[self.spread.novelty.remembered(given.labels != UNLABELED)])
         return replace(memory, metric=metric.after(self.components), adapted=references.cpu())
 
     @property
     def _smooth(self) -> Tensor:
         return self.first.features
 
-    def _undoubted(self, labels: Tensor) -> Guess:
-        adapted, frozen = self.rounds(labels)[-1].guess, self.spread.undoubted(labels)
+    def _answer(self, given: Given) -> Guess:
+        adapted, frozen = self.rounds(given)[-1].guess, super()._answer(given)
         assert adapted.scores is not None and frozen.scores is not None
         logarithms = (guess.clamp(min=1e-12).log() for guess in (adapted.scores, frozen.scores))
         scores = torch.lerp(*logarithms, FROZEN_SHARE).softmax(dim=1)  # type: ignore[call-overload]
@@ -130,7 +138,7 @@ class Adapt(Transfer):
     @cached_property
     def transducer(self) -> Transducer:
         adapted = AdaptedTransducer(self.corpus, self.loop, self.device)
-        if adapted.changed_share(self.corpus.train.labels) < LEAST_CHANGE:
+        if adapted.changed_share(self.corpus) < LEAST_CHANGE:
             return self._keep_frozen(adapted, "the patterns change hardly any guess")
         return adapted
 
@@ -155,9 +163,9 @@ class Adapt(Transfer):
         return adapted.frozen()
 
     def _embed(self, fit: FinishedFit, pool: Tensor) -> Callable[[], Guess]:
-        adapted, labels = self.transducer, self.corpus.train.labels
+        adapted = self.transducer
         if isinstance(adapted, AdaptedTransducer) and fit.number + 1 < self.loop.meta_iterations:
-            return lambda: adapted.guess_of_round(labels, fit.number + 1).take(pool)
+            return lambda: adapted.guess_of_round(self.corpus, fit.number + 1).take(pool)
         return super()._embed(fit, pool)
 
     def outcome(self, fit: FinishedFit, classifier: Classifier, stop_reason: str) -> Outcome:

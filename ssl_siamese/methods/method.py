@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import torch
@@ -13,12 +13,13 @@ from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.split import Split
 from ssl_siamese.errors import InputError, require_choice
 from ssl_siamese.evaluation.cross_validation import FoldAnswer, HeldOut, cross_validate
-from ssl_siamese.labeling import Labeler, NearestNeighbor, Selector, TopPercent
+from ssl_siamese.labeling import Labeler, NearestNeighbor, Selector, Spread, TopPercent
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.methods.finished_fit import FinishedFit
 from ssl_siamese.methods.objective import Objective
 from ssl_siamese.methods.outcome import Outcome
+from ssl_siamese.methods.transducer import Transducer
 from ssl_siamese.models import Classifier
 from ssl_siamese.settings import CLASSIFIERS, PseudoLabels, Training
 
@@ -54,6 +55,7 @@ class Method(ABC):
     def __init__(self, corpus: Corpus, loop: Loop, device: torch.device) -> None:
         self.corpus, self.loop, self.device = corpus, loop, device
         self.held_out: HeldOut | None = None
+        self.judged: tuple[object, Transducer] | None = None
         self.unreached = 0
 
     @classmethod
@@ -90,7 +92,33 @@ class Method(ABC):
 
     @abstractmethod
     def classifier(self, fit: FinishedFit, is_last: bool) -> Classifier:
-        """Return the model of a fit."""
+        """Return what tells the classes apart after a fit."""
+
+    def model(self, fit: FinishedFit, is_last: bool) -> Classifier:
+        """Return the model of a fit. On a pretrained backbone the last one tells strangers too."""
+        classifier = self.classifier(fit, is_last)
+        if is_last and self.corpus.is_pretrained:
+            judge = self._judge(fit)
+            memory = judge.memory(self.corpus, judge.predict(self.corpus))
+            classifier.memory = replace(memory, head_share=1)
+        return classifier
+
+    def familiarity(self, fit: FinishedFit) -> Tensor | None:
+        """Return ``[n]``, from 0 to 1, if any image can be told to fit no class."""
+        if self.corpus.is_pretrained:
+            return self._judge(fit).predict(self.corpus).familiarity
+        rejected = self.corpus.train.with_status("none")
+        groups = self.corpus.groups
+        return (~torch.isin(groups, groups[rejected])).float() if rejected.any() else None
+
+    def _judge(self, fit: FinishedFit) -> Transducer:
+        """Go by the backbone's features or, if it is trained itself, by the fit's embeddings."""
+        train, is_frozen = self.corpus.train, self.corpus.train.kind == "features"
+        if not (self.judged and (is_frozen or self.judged[0] is fit.embeddings)):
+            features = train.inputs if is_frozen else fit.embeddings.of(torch.arange(len(train)))
+            corpus = replace(self.corpus, train=replace(train, inputs=features)).frozen
+            self.judged = fit.embeddings, Transducer(corpus, Spread(), None, self.device)
+        return self.judged[1]
 
     def cross_validate(
         self, folds: int, seed: int, train: Callable[[Corpus, int], FoldAnswer]
@@ -110,7 +138,7 @@ class Method(ABC):
             fit.split,
             embeddings,
             distances,
-            Predictions(distances, classifier.temperature),
+            Predictions(distances, classifier.temperature, self.familiarity(fit)),
             lambda: half_whiten(features.cpu(), components=None).__getitem__,
             stop_reason,
             self.has_supervised_fit,

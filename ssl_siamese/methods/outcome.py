@@ -52,10 +52,12 @@ class Outcome:
 
     @property
     def strangers(self) -> Tensor:
-        return self.predictions.strangers
+        return self.predictions.strangers & ~self.split.given
 
     def estimate(self) -> dict[str, Any] | None:
         """Return the folds' estimate of the error, among the images that fit a class."""
         pool = self.transduction()[0][~self.split.given & ~self.strangers]
         shares = torch.bincount(pool, minlength=len(self.classifier.classes))
-        return self.held_out.estimate(shares) if self.held_out else None
+        if not (self.held_out and (estimate := self.held_out.estimate(shares))):
+            return None
+        return estimate | self.held_out.by_class(self.classifier.classes, shares)

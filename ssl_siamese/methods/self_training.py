@@ -10,7 +10,7 @@ from torch import Tensor
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.split import Split, rows_of
 from ssl_siamese.labeling import UNLABELED, Guess, Spread
-from ssl_siamese.labeling.guess import ask_labeler
+from ssl_siamese.labeling.guess import UNFAMILIAR, ask_labeler
 from ssl_siamese.labeling.priors import class_proportions, match_proportions, owed_to_pool
 from ssl_siamese.labeling.selectors import ask_selector
 from ssl_siamese.labeling.shares import ShareLimits, favor_dominant
@@ -59,7 +59,11 @@ class SelfTraining(Method):
         from_given = self.settings.relabel or self.settings.references == "given"
         known = rows_of(fit.split.given) if from_given else fit.references
         points = self.points.of(torch.cat([pool, known]), fit.embeddings)
-        return lambda: self._guess(fit.split, pool, known, points)
+        if (familiarity := self.familiarity(fit)) is None:
+            return lambda: self._guess(fit.split, pool, known, points)
+        return lambda: self._guess(fit.split, pool, known, points).without(
+            familiarity[pool] < UNFAMILIAR
+        )
 
     def _guess(self, split: Split, pool: Tensor, known: Tensor, points: Tensor) -> Guess:
         labels = torch.cat([torch.full_like(pool, UNLABELED), split.labels[known]])

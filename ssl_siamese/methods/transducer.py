@@ -5,7 +5,9 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,7 +17,7 @@ from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.errors import InputError
 from ssl_siamese.evaluation.cross_validation import FoldAnswer, HeldOut, cross_validate
 from ssl_siamese.labeling import UNLABELED, Guess, Labeler, Spread
-from ssl_siamese.labeling.guess import ask_labeler, for_labelers
+from ssl_siamese.labeling.guess import LEAST_SCORE, UNFAMILIAR, ask_labeler, for_labelers
 from ssl_siamese.labeling.novelty import MemoryBank
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.priors import class_proportions, match_proportions, owed_to_pool
@@ -24,12 +26,23 @@ from ssl_siamese.labeling.search.graph_neighbors import LARGEST_EXACT_POOL
 
 log = logging.getLogger(__name__)
 
-# Divides the logarithms of the labeler's shares, and the folds move it by about that factor.
-SHARES_TEMPERATURE, TEMPERATURE_DOUBT = 0.9, 1.25
+
+class Given(NamedTuple):
+    """The user's answer for each node, in which "none of the classes" follows the classes."""
+
+    classes: list[str]
+    answers: Tensor
+
+    @property
+    def labels(self) -> Tensor:
+        return self.answers.masked_fill(self.answers == len(self.classes), UNLABELED)
 
 
 class Transducer:
-    """Builds its graph once, for any labels. Exact copies are one node of it."""
+    """Builds its graph once, for any labels. Copies are one node of it."""
+
+    # Divides the logarithms of the labeler's shares, and the folds move it by about that factor.
+    usual_temperature, temperature_doubt = 0.9, 1.25
 
     def __init__(
         self,
@@ -40,10 +53,9 @@ class Transducer:
     ) -> None:
         if not isinstance(labeler, Spread) or corpus.train.kind != "features":
             raise InputError("the method transfer needs feature vectors, and the labeler Spread")
-        self.classes, self.labeler, self.class_prior = corpus.classes, labeler, class_prior
+        self.labeler, self.class_prior = labeler, class_prior
         rows, disputed = torch.arange(len(corpus.train)), corpus.under_two_labels()
-        first = corpus.copies.exact if corpus.copies else rows
-        first = first.index_copy(0, disputed, disputed)
+        first = corpus.groups.index_copy(0, disputed, disputed)
         self.distinct, self.node_of = first.unique(return_inverse=True)
         if len(self.distinct) > LARGEST_EXACT_POOL:
             log.info("Building the graph.")
@@ -53,31 +65,44 @@ class Transducer:
         self.spread = labeler.prepare(self.inputs)
         self.familiarity = self.spread.novelty.follower()
 
-    def guess(self, labels: Tensor) -> Guess:
-        """Return the labeler's answer, in which a stranger has confidence 0."""
-        return self._guess(self._of_nodes(labels), doubts=True).take(self.node_of)
+    def guess(self, corpus: Corpus) -> Guess:
+        """Return the labeler's answer to these labels, in which a stranger has confidence 0."""
+        given = self._given(corpus)
+        return self._of_classes(self._answer(given), given, doubts=True).take(self.node_of)
 
-    def predict(self, labels: Tensor, temperature: float = SHARES_TEMPERATURE) -> Predictions:
-        familiarity = self.familiarity(self._of_nodes(labels) != UNLABELED)
-        return Predictions(self._distances(labels), temperature, familiarity.cpu()[self.node_of])
+    def predict(self, corpus: Corpus, held_out: HeldOut | None = None) -> Predictions:
+        answer = self._answer(given := self._given(corpus))
+        familiarity = self._familiarity(answer, given).cpu()[self.node_of]
+        return Predictions(self._distances(answer, given), self.temperature(held_out), familiarity)
+
+    def temperature(self, held_out: HeldOut | None) -> float:
+        return held_out.temperature(self.temperature_doubt) if held_out else self.usual_temperature
 
     def cross_validate(
         self, corpus: Corpus, folds: int, seed: int, between: Callable[[], None] = lambda: None
     ) -> HeldOut | None:
         """Supervised-only is here the labeler's own classifier, on features that are not spread."""
+        has_none = "none" in corpus.train.statuses.values()
 
         def fold(hidden: Corpus, number: int) -> FoldAnswer:
             between()
-            distances = self._distances(labels := hidden.train.labels)
-            supervised = ridge_scores(self.spread.points, self._of_nodes(labels)).argmax(dim=1)
-            return FoldAnswer(distances.argmin(dim=1), distances, supervised.cpu()[self.node_of])
+            answer = self._answer(given := self._given(hidden))
+            guesses = (distances := self._distances(answer, given)).argmin(dim=1)
+            if has_none:  # Telling the strangers is slow, and only such answers need it.
+                guesses[self._familiarity(answer, given).cpu()[self.node_of] < UNFAMILIAR] = -1
+            supervised = ridge_scores(self.spread.points, given.labels).argmax(dim=1)
+            return FoldAnswer(guesses, distances, supervised.cpu()[self.node_of])
 
-        return cross_validate(corpus, folds, seed, fold, SHARES_TEMPERATURE)
+        return cross_validate(corpus, folds, seed, fold, self.usual_temperature)
 
-    def memory(self, labels: Tensor, predictions: Predictions) -> MemoryBank:
+    def memory(self, corpus: Corpus, predictions: Predictions) -> MemoryBank:
         """Return what a model takes along, to judge new images."""
-        shares = predictions.shares[self.distinct].to(self.inputs.device)
-        return self.spread.novelty.memory(self._of_nodes(labels) != UNLABELED, shares)
+        shares, given = (
+            predictions.shares[self.distinct].to(self.inputs.device),
+            self._given(corpus),
+        )
+        belonging = _belonging(self._answer(given), given)
+        return self.spread.novelty.memory(given.labels != UNLABELED, shares, belonging)
 
     def points(self, rows: Tensor) -> Tensor:
         """Return the spread features at unit length, by which suggestions compare images."""
@@ -97,30 +122,43 @@ class Transducer:
     def _centre(self) -> Tensor:
         return self._smooth.mean(dim=0)
 
-    def _distances(self, labels: Tensor) -> Tensor:
-        # Telling the strangers is slow, and changes the scores only through a prior.
-        guess = self._guess(self._of_nodes(labels), doubts=bool(self.class_prior))
-        scores = one_hot(guess.labels).float() if guess.scores is None else guess.scores
-        return -scores.clamp(min=1e-12).log().cpu()[self.node_of]
+    def _given(self, corpus: Corpus) -> Given:
+        unlabeled = torch.full((len(self.distinct),), UNLABELED)
+        answers = unlabeled.scatter_reduce(0, self.node_of, corpus.train.answers, "amax")
+        return Given(corpus.classes, answers.to(self.inputs.device))
 
-    def _guess(self, labels: Tensor, doubts: bool) -> Guess:
-        if type(self.labeler).__call__ is not Spread.__call__:
-            return self._with_prior(ask_labeler(self.labeler, self.inputs, labels), labels)
-        guess = self._undoubted(labels)
-        return self._with_prior(self.spread.doubted(guess, labels) if doubts else guess, labels)
+    def _answer(self, given: Given) -> Guess:
+        """Guess as if every image were of a class, "none" among them."""
+        if type(self.labeler).__call__ is Spread.__call__:
+            return self.spread.undoubted(given.answers)
+        guess = ask_labeler(self.labeler, self.inputs, given.answers)
+        ticks = one_hot(guess.labels, int(given.answers.max()) + 1).float()
+        return replace(guess, scores=ticks) if guess.scores is None else guess
 
-    def _undoubted(self, labels: Tensor) -> Guess:
-        return self.spread.undoubted(labels)
+    def _familiarity(self, answer: Guess, given: Given) -> Tensor:
+        return self.familiarity(given.labels != UNLABELED).minimum(_belonging(answer, given))
 
-    def _with_prior(self, guess: Guess, labels: Tensor) -> Guess:
-        if (prior := class_proportions(self.class_prior, self.classes, labels.cpu())) is None:
+    def _of_classes(self, answer: Guess, given: Given, doubts: bool) -> Guess:
+        assert answer.scores is not None
+        guess, labels = answer, given.labels
+        if answer.scores.shape[1] > len(given.classes):
+            scores = normalize(answer.scores[:, : len(given.classes)] + LEAST_SCORE, p=1, dim=1)
+            guess = Guess(scores.argmax(dim=1), scores.amax(dim=1), scores)
+        if doubts:
+            guess = guess.doubted(self._familiarity(answer, given), labels != UNLABELED)
+        if (prior := class_proportions(self.class_prior, given.classes, labels.cpu())) is None:
             return guess
         return match_proportions(guess, owed_to_pool(prior, labels.cpu()), labels == UNLABELED)
 
-    def _of_nodes(self, labels: Tensor) -> Tensor:
-        unlabeled = torch.full((len(self.distinct),), UNLABELED)
-        return unlabeled.scatter_reduce(0, self.node_of, labels, "amax").to(self.inputs.device)
+    def _distances(self, answer: Guess, given: Given) -> Tensor:
+        # The strangers change the scores only through a prior.
+        scores = self._of_classes(answer, given, doubts=bool(self.class_prior)).scores
+        assert scores is not None
+        return -scores.clamp(min=1e-12).log().cpu()[self.node_of]
 
 
-def temperature_of(held_out: HeldOut | None) -> float:
-    return held_out.temperature(TEMPERATURE_DOUBT) if held_out else SHARES_TEMPERATURE
+def _belonging(answer: Guess, given: Given) -> Tensor:
+    """Return how far each node's best class is ahead of "none". Below a half, that wins."""
+    assert answer.scores is not None
+    best = answer.scores[:, : len(given.classes)].amax(dim=1)
+    return best / (best + answer.scores[:, len(given.classes) :].sum(dim=1)).clamp(min=LEAST_SCORE)

@@ -18,7 +18,7 @@ from ssl_siamese.methods.finished_fit import FinishedFit
 from ssl_siamese.methods.method import Loop, Method
 from ssl_siamese.methods.outcome import Outcome
 from ssl_siamese.methods.self_training import SelfTraining
-from ssl_siamese.methods.transducer import Transducer, temperature_of
+from ssl_siamese.methods.transducer import Transducer
 from ssl_siamese.models import Classifier, LinearHead
 from ssl_siamese.models.blueprint import Blueprint
 
@@ -53,11 +53,11 @@ class Transfer(SelfTraining):
 
     @cached_property
     def guess(self) -> Guess:
-        return self.transducer.guess(self.corpus.train.labels)
+        return self.transducer.guess(self.corpus)
 
     @cached_property
     def predictions(self) -> Predictions:
-        return self.transducer.predict(self.corpus.train.labels, temperature_of(self.held_out))
+        return self.transducer.predict(self.corpus, self.held_out)
 
     def cross_validate(
         self, folds: int, seed: int, train: Callable[[Corpus, int], FoldAnswer]
@@ -67,12 +67,15 @@ class Transfer(SelfTraining):
     def _embed(self, fit: FinishedFit, pool: Tensor) -> Callable[[], Guess]:
         return lambda: self.guess.take(pool)
 
-    def classifier(self, fit: FinishedFit, is_last: bool) -> Classifier:
-        classifier = super().classifier(fit, is_last)
+    def model(self, fit: FinishedFit, is_last: bool) -> Classifier:
+        classifier = self.classifier(fit, is_last)
         if is_last:
             classifier.temperature = HEAD_TEMPERATURE
-            classifier.memory = self.transducer.memory(self.corpus.train.labels, self.predictions)
+            classifier.memory = self.transducer.memory(self.corpus, self.predictions)
         return classifier
+
+    def familiarity(self, fit: FinishedFit) -> Tensor | None:
+        return self.predictions.familiarity
 
     def outcome(self, fit: FinishedFit, classifier: Classifier, stop_reason: str) -> Outcome:
         outcome = super().outcome(fit, classifier, stop_reason)

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,11 +11,25 @@ from torch import Tensor
 from ssl_siamese.data.images.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.data.model_inputs import as_batch
 from ssl_siamese.errors import InputError
+from ssl_siamese.labeling.guess import UNFAMILIAR
 from ssl_siamese.labeling.novelty import MemoryBank
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.search.exact import class_distances
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.embedder import Embedder
+
+
+class Verdict(NamedTuple):
+    """A model's answer for some images."""
+
+    embeddings: Tensor
+    probabilities: Tensor
+    familiarity: Tensor
+
+    @property
+    def labels(self) -> Tensor:
+        """``[n]``, with -1 for an image that fits no class."""
+        return self.probabilities.argmax(dim=1).masked_fill(self.familiarity < UNFAMILIAR, -1)
 
 
 @dataclass
@@ -49,8 +63,12 @@ class Classifier:
         return cls(classes, shape, embedder, none, none[:, 0].long(), temperature=1)
 
     def predict(self, images: Any) -> list[str]:
-        """Return a class name for each image: of one or many paths, PIL images or arrays."""
-        return [self.classes[label] for label in self.predict_proba(images).argmax(axis=1)]
+        """Return a class name for each image: of one or many paths, PIL images or arrays.
+
+        It is empty for an image that fits no class.
+        """
+        verdict, names = self.verdict(self.inputs(images)), [*self.classes, ""]
+        return [names[label] for label in verdict.labels.tolist()]
 
     def predict_proba(self, images: Any) -> np.ndarray:
         """Return ``[n, classes]``."""
@@ -83,22 +101,26 @@ class Classifier:
 
     def classify(self, inputs: Tensor, exact: bool = True) -> tuple[Tensor, Tensor]:
         """Return the embeddings of ``inputs``, and float64 probabilities ``[n, classes]``."""
+        return self.verdict(inputs, exact)[:2]
+
+    def verdict(self, inputs: Tensor, exact: bool = True) -> Verdict:
+        """In float64, so that an image's answer does not depend on its batch."""
         embeddings = self.embedder.embed(inputs, exact=exact)
-        return embeddings.cpu(), self.judge(inputs, self.distances(embeddings).cpu().double())[0]
+        distances = self.distances(embeddings).cpu().double()
+        return Verdict(embeddings.cpu(), *self.judge(inputs, embeddings, distances))
 
-    def judge(self, inputs: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the probabilities, and each input's familiarity, in the type of ``distances``.
-
-        In float64, an image's answer does not depend on its batch.
-        """
+    def judge(self, inputs: Tensor, embeddings: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the probabilities, and each input's familiarity, in the type of ``distances``."""
         probabilities = self.probabilities(distances)
         if self.memory:
-            return self.memory.judge(inputs, probabilities, distances.dtype)
+            features = inputs if inputs.ndim == 2 else embeddings
+            return self.memory.judge(features, probabilities, distances.dtype)
         return probabilities, torch.ones_like(distances[:, 0])
 
     def inputs(self, images: Any) -> Tensor:
         """Return what the network takes."""
-        inputs = as_batch(images, [] if isinstance(self.encoder, Backbone) else self.input_shape)
+        shape = [] if isinstance(self.encoder, Backbone) else self.input_shape
+        inputs = as_batch(images, shape, self.encoder.reading if self.encoder else None)
         if isinstance(inputs, list) or (
             inputs.ndim == 4 and (self.encoder or list(inputs.shape[1:]) != self.input_shape)
         ):
@@ -112,7 +134,7 @@ class Classifier:
     def picture_encoder(self) -> Encoder:
         if not self.encoder and len(self.input_shape) == 1:
             raise InputError("the model was trained on feature vectors, so it cannot take pictures")
-        return self.encoder or Pixels(*self.input_shape)
+        return self.encoder or Pixels(*self.input_shape)  # type: ignore[arg-type]
 
     def distances(self, embeddings: Tensor, itself: Tensor | None = None) -> Tensor:
         """Return ``[n, classes]``: how far each class's nearest reference is, or its log loss."""

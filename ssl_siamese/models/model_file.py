@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ import torch
 from torch import nn
 
 from ssl_siamese.data.images.encoding import Pixels
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.errors import InputError
 from ssl_siamese.io import migrations
-from ssl_siamese.io.storage import read_tensors, write_tensors
+from ssl_siamese.io.storage import read_json, read_tensors, write_tensors
 from ssl_siamese.labeling.novelty import MemoryBank
 from ssl_siamese.models.backbones.adapted import AdaptedBackbone
 from ssl_siamese.models.backbones.backbone import Backbone
@@ -52,7 +54,7 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "references": classifier.references.cpu(),
         "reference_labels": classifier.reference_labels.cpu(),
         "temperature": classifier.temperature,
-        "memory": memory and {k: v for k, v in asdict(memory).items() if v is not None},
+        "memory": memory and memory.saved(),
     }
     write_tensors(path, {"format_version": migrations.lowest_version(content), **content})
 
@@ -78,7 +80,7 @@ def load_model(
                 f"its network, {name!r}, is code from outside ssl-siamese. If you trust it, add "
                 f"--allow {shlex.quote(name)} to the command, or allow=[{name!r}] to load_model"
             )
-        classifier = _build(content)
+        classifier = _build(content, data_dir_of(Path(path)))
     except InputError as error:
         raise InputError(f"cannot open {path}: {error}") from error
     except (LookupError, TypeError, AttributeError, ValueError, RuntimeError) as error:
@@ -87,13 +89,26 @@ def load_model(
     return classifier.to(device)
 
 
-def _build(content: dict[str, Any]) -> Classifier:
+def data_dir_of(model: Path) -> Path | None:
+    """Return where the model's run kept its downloads and features, if it lies in its folder."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return Path(read_json(model.with_name("job.json"))["settings"]["data_dir"])
+    return None
+
+
+def _build(content: dict[str, Any], data_dir: Path | None) -> Classifier:
     shape, saved = content["input_shape"], content["encoder"]
     encoder: Any = None
     if saved and "pixels" in saved:
-        encoder = replace(Pixels(*shape), least_side=saved["least_side"])
+        encoder = replace(
+            Pixels(*shape),
+            least_side=saved["least_side"],
+            reading=Reading.from_saved(saved["reading"]),
+        )
+    elif saved and "patterns" in saved:
+        encoder = AdaptedBackbone.from_saved(saved, data_dir)
     elif saved:
-        encoder = (AdaptedBackbone if "patterns" in saved else Backbone).from_saved(saved)
+        encoder = Backbone.from_saved(saved)
     with torch.random.fork_rng(devices=[]):
         build = Blueprint(**content["network"]) if content["network"] else encoder.new_network
         network = build(shape)

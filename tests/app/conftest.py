@@ -56,7 +56,7 @@ class Served:
 
     def settled(self, condition=lambda state: True):
         """Return the state, once every image is read and the guesses follow the labels."""
-        deadline = time.monotonic() + 200
+        deadline = time.monotonic() + 120
         while True:
             state = self.get("state")
             assert not state["error"]
@@ -71,7 +71,8 @@ class Served:
 
     def saved(self):
         with Path(self.path).open(encoding="utf-8-sig", newline="") as file:
-            return {row["file"]: row["label"] or row["status"] for row in csv.DictReader(file)}
+            rows = [row for row in csv.DictReader(file) if row["label"] or row["status"]]
+            return {row["file"]: row["label"] or row["status"] for row in rows}
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 import csv
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
+
+from ssl_siamese.data.images.class_folders import folder_name
 
 
 def rows_of(path):
@@ -42,6 +44,47 @@ def test_sort_copies_every_image_once_and_stays_inside_its_folder(cli, photos):
         map(Path.read_bytes, folder.rglob("*.png"))
     )
     assert [len(list(Path("sorted", name).iterdir())) for name in ("red", "unlabeled")] == [2, 1]
+
+
+def test_sorting_again_moves_our_copies_and_leaves_the_users(cli, photos, monkeypatch):
+    def sort(labels):
+        Path("labels.csv").write_text("file,label,status\n" + labels)
+        status = cli("sort", "labels.csv", folder, "--to", "sorted")[0]
+        return status, sorted(p.as_posix()[7:] for p in Path("sorted").glob("*/*"))
+
+    def cut_short(source, target):
+        target.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    folder = photos("r.png", "g.png", "b.png")
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.copy2", cut_short)
+        assert sort("r.png,red") == (130, [])
+    assert sort("r.png,red\ng.png,red")[1] == ["red/g.png", "red/r.png", "unlabeled/b.png"]
+    Path("sorted/red/r.png").write_bytes(b"retouched")
+    expected = ["green/g.png", "no-class/b.png", "pink/r.png", "red/r.png"]
+    assert sort("r.png,pink\ng.png,green\nb.png,,none")[1] == expected
+
+
+def test_any_class_has_a_safe_folder_of_its_own():
+    names = [
+        "CON",
+        "nul.txt",
+        " a",
+        "a",
+        "a ",
+        "a\r",
+        "..",
+        "no-class",
+        "猫" * 100,
+        "猫" * 101,
+        "%43ON",
+    ]
+    folders = [folder_name(name) for name in names] + [folder_name("", True)]
+    assert len(set(folders)) == len(folders)
+    for folder in folders:
+        assert not PureWindowsPath(folder).is_reserved() and folder == folder.strip(" .\r")
+        Path(folder).mkdir()
 
 
 def test_sort_leaves_held_out_images_alone(cli, photos):

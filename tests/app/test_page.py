@@ -19,7 +19,10 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        name = os.environ.get("TEST_BROWSER", "chromium")  # Or Playwright's firefox or webkit.
+        yield getattr(playwright, name).launch(
+            executable_path=CHROMIUM if name == "chromium" else None
+        )
 
 
 @pytest.fixture
@@ -36,6 +39,7 @@ def page(browser, served):
 
 def shown(page, served):
     expect(page.locator("#picture")).to_be_visible()
+    expect(page.locator("#picture")).to_have_js_property("complete", True)
     return served.ids[int(page.locator("#picture").get_attribute("data-number"))]
 
 
@@ -50,6 +54,7 @@ def with_three_classes(page, served):
     served.settled()
     page.reload()
     expect(page.locator("#accept")).to_be_enabled()
+    shown(page, served)
 
 
 def test_from_no_classes_to_accepted_guesses_by_keyboard(page, served):
@@ -69,6 +74,8 @@ def test_from_no_classes_to_accepted_guesses_by_keyboard(page, served):
     press(page, "Backspace")
     expect(page.locator("#picture")).to_have_attribute("data-number", str(served.ids.index(image)))
     assert image not in served.saved()
+    press(page, "Control+Shift+Z")
+    assert served.saved() == expected
 
 
 def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
@@ -76,9 +83,13 @@ def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
     press(page, "]")
     expect(page.locator(".tile")).to_have_count(11)
     first = served.grid("doubtful", "red")[0][:3]
+    press(page, "2", "Enter", "-")
+    assert served.saved() == THREE, "nothing is selected"
     press(page, "Shift+ArrowRight", "Shift+ArrowRight", "2")
     assert served.saved() == THREE | dict.fromkeys(first, "green")
     press(page, "Backspace")
+    expect(page.locator(".tile")).to_have_count(11)
+    served.settled()
     expect(page.locator(".tile")).to_have_count(11)
     page.locator(f".tile[data-number='{served.ids.index(first[0])}']").dblclick()
     expect(page.locator("#large p")).to_have_text(first[0])
@@ -89,13 +100,81 @@ def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
     assert list(served.saved().values()).count("blue") == 13
 
 
+def test_a_grid_saves_what_it_shows_and_follows_other_tabs(page, served):
+    with_three_classes(page, served)
+    served.label({"r1.png": ""}, status="skipped")
+    press(page, "]")
+    expect(page.locator(".tile")).to_have_count(10)
+    press(page, "Control+a")
+    served.label({"r2.png": "green"})
+    served.settled()
+    expect(page.locator(f".tile[data-number='{served.ids.index('r2.png')}']")).to_have_count(0)
+    expect(page.locator("#saved")).to_have_text("Saved")
+    seen = page.evaluate(
+        """() => {
+            const tiles = [...document.querySelectorAll(".tile[aria-selected=true]")];
+            const shown = [document.querySelector("#accept span").textContent, tiles.map((tile) => +tile.dataset.number)];
+            document.querySelector("#accept").click();
+            return shown;
+        }"""
+    )
+    press(page)
+    others = {"r1.png": "skipped", "r2.png": "green"}
+    assert seen[0] == f"Confirm {len(seen[1])} as red"
+    assert served.saved() == THREE | others | {served.ids[number]: "red" for number in seen[1]}
+
+
+def test_only_what_was_meant_is_labeled(page, served):
+    with_three_classes(page, served)
+    expected = THREE | {shown(page, served): "red"}
+    page.locator("#classes button").first.dblclick(delay=100)
+    press(page)
+    shown(page, served)
+    press(page, "x", "Backspace", "Backspace", "Backspace", "Escape")
+    press(page, *"gr", "Tab")
+    expect(page.locator("#name")).to_have_value("green")
+    page.locator("#name").dispatch_event("keydown", {"key": "Enter", "keyCode": 229})
+    press(page, "Escape")
+    # On a French keyboard, the key in the place of 2.
+    page.locator("body").dispatch_event("keydown", {"key": "é", "code": "Digit2"})
+    assert served.saved() == expected
+    expected[shown(page, served)] = "2-door"
+    press(page, *"2-door", "Enter")
+    expect(page.locator("#classes button")).to_have_count(4)
+    expected[shown(page, served)] = "2-door"
+    press(page, *"2-d", "Enter")
+    assert served.saved() == expected
+
+
+def test_copies_follow_their_label_and_a_class_can_be_deleted(browser, serve, colours):
+    shutil.copy(colours / "g9.png", colours / "g9 copy.png")
+    served, page = serve(colours), browser.new_page(viewport={"width": 1024, "height": 600})
+    served.label(THREE | {f"r{n}.png": f"mistake {n}" for n in range(1, 12)})
+    served.label({"g9.png": ""}, status="none")
+    served.settled()
+    page.goto(served.address)
+    page.get_by_role("button", name="Copies").click()
+    expect(page.locator(".tile .name")).to_have_text(["no class?", "none"])
+    press(page, "Control+a")
+    expect(page.locator("#accept")).to_be_disabled()
+    page.locator("#views button", has_text="mistake 3").click()
+    for button in page.locator("header button, #title button, #actions button:visible").all():
+        expect(button).to_be_in_viewport(ratio=0.99)
+    page.locator("#remove").click()
+    expect(page.locator("#deleting")).to_contain_text("off 1 image.")
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.locator("#classes button")).to_have_count(13)
+    assert "r3.png" not in served.saved()
+    page.close()
+
+
 def test_a_random_check_gives_the_interval(page, served):
     with_three_classes(page, served)
     press(page, "+")
     for number in range(1, 11):
         expect(page.locator("#why")).to_have_text(f"Random check: {number} of 10")
         press(page, str(1 + "rgb".index(shown(page, served)[0])))
-    expect(page.locator("#trust-text")).to_contain_text("to 100% right")
+    expect(page.locator("#trust-text")).to_contain_text("to 100% of the guesses are right")
     assert [entry.picked for entry in served.store.entries.values()].count("random") == 10
 
 
@@ -114,14 +193,14 @@ def test_fifty_classes_stay_text_and_fit_a_narrow_window(page, served, serve, ph
 
 def test_a_long_grid_holds_only_the_rows_in_view(page, served, monkeypatch):
     with_three_classes(page, served)
-    cards = [[n % 36, "red", 0.5, "", ""] for n in range(50_000)]
+    cards = [[100 + n, "red", 0.5] for n in range(50_000)]
     # Not page.route, which a request can slip past on a page that has already loaded.
     monkeypatch.setattr(served.server.views, "grid", lambda view, name: [cards])
     press(page, "]")
     expect(page.locator("#selected")).to_have_text("50,000 images")
     press(page, "End")
     expect(page.locator(".tile.cursor")).to_be_in_viewport()
-    expect(page.locator(".tile.cursor")).to_have_attribute("data-number", str(49_999 % 36))
+    expect(page.locator(".tile.cursor")).to_have_attribute("data-number", "50099")
     assert page.locator(".tile").count() < 100
 
 
@@ -135,7 +214,7 @@ def test_a_full_disk_and_a_dead_server_are_shown(page, served, monkeypatch):
         patch.setattr("os.fsync", full)
         page.keyboard.press("1")
         expect(page.locator("#alert")).to_contain_text("No space left")
-        expect(page.locator("#saved")).to_have_text("Not saved")
+        expect(page.locator("#alert")).to_contain_text("Not saved yet: your answers for 1 image.")
         page.keyboard.press("2")
     expect(page.locator("#saved")).to_have_text("Saved")
     assert served.saved() == THREE | {image: "red"}

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 THREE = {"r0.png": "red", "g0.png": "green", "b0.png": "blue"}
 
@@ -23,10 +24,15 @@ def test_the_first_images_cover_the_folder_and_guesses_follow_the_labels(served)
     assert sure == sorted(sure, reverse=True)
 
 
-def test_finishing_gives_the_guesses_that_the_page_showed(served):
+def test_finishing_gives_the_guesses_that_the_page_showed(serve, colours):
+    for number in range(3):
+        Image.effect_noise((24, 20), 80).save(colours / f"noise{number}.png")
+    (colours / "broken.png").write_bytes(b"\x89PNG\r\n")
+    served = serve(colours)
     assert served.post("finish", sort=True)[0] == 409
-    served.label(THREE | {"r1.png": "red", "r2.png": "green"})
-    served.label({"b1.png": ""}, picked="", status="none")
+    served.label(THREE | {"r1.png": "red", "broken.png": "green"})
+    served.label({"noise0.png": ""}, picked="", status="none")
+    served.label({"b1.png": ""}, picked="", status="skipped")
     served.settled()
     shown = {
         file: name
@@ -36,23 +42,32 @@ def test_finishing_gives_the_guesses_that_the_page_showed(served):
         for file in group
     }
     Path("photos/r1.png").unlink()
-    del shown["r1.png"]
+    del shown["r1.png"], shown["broken.png"]
     served.post("finish", sort=True)
     finish = served.settled(lambda state: state["finish"]["stage"] != "running")["finish"]
-    assert finish["stage"] == "done", finish
+    assert (finish["stage"], finish["unreadable"], finish["stale"]) == (
+        "done",
+        ["broken.png"],
+        False,
+    ), finish
     with Path("photos-results/labels.csv").open(encoding="utf-8-sig") as file:
         assert {row["id"]: row["label"] for row in csv.DictReader(file) if row["label"]} == shown
     in_folders = {path.name: path.parent.name for path in Path("photos-sorted").glob("*/*.png")}
-    assert in_folders == dict.fromkeys({*served.ids} - {"r1.png"}, "unlabeled") | shown
-    assert "b1.png" not in shown
+    rest = dict.fromkeys(["b1.png", "broken.png"], "unlabeled")
+    assert in_folders == shown | rest | {f"noise{number}.png": "no-class" for number in range(3)}
     for name in ("report.html", "model.pt"):
         content = Path("photos-results", name).read_bytes()
         assert served.raw(f"/{served.token}/results/{name}") == (200, content)
+    served.settled(lambda state: served.server.session.latest.live.corpus.n_patterns)
+    table = Path("photos-results/labels.csv")
+    table.write_text(table.read_text().replace("g7.png,green,", "g7.png,blue,"))
+    assert (
+        served.settled(lambda state: state["finish"]["stale"])
+        and served.saved()["g7.png"] == "blue"
+    )
 
 
-def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(
-    serve, photos, caplog
-):
+def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(serve, photos):
     folder = photos("red/r0.png", "green/g0.png", *(f"unlabeled/b{n}.png" for n in range(4)))
     assert serve(folder).saved() == {"red/r0.png": "red", "green/g0.png": "green"}
     mine = Path("mine.csv")
@@ -63,8 +78,7 @@ def test_class_folders_and_a_table_are_the_start_and_the_table_is_never_changed(
     served.stop()
     mine.write_text("file,label\nunlabeled/b0.png,navy\n")
     saved = serve(folder, mine).saved()
-    assert "mine.csv has changed" in caplog.text
-    assert saved["unlabeled/b0.png"] == saved["unlabeled/b1.png"] == "blue"
+    assert (saved["unlabeled/b0.png"], saved["unlabeled/b1.png"]) == ("navy", "blue")
 
 
 def test_two_tabs_do_not_undo_each_other(served):
@@ -72,7 +86,7 @@ def test_two_tabs_do_not_undo_each_other(served):
     assert len(served.label({"r0.png": "pink", "g0.png": "green"})[1]["changes"]) == 1
     assert served.saved()["r0.png"] == "red"
     served.label({"r1.png": "green"}, seen="red")
-    served.post("undo", changes=first)
+    served.post("revert", changes=first)
     assert served.saved() == {"g0.png": "green", "r1.png": "green"}
 
 
@@ -82,7 +96,7 @@ def test_renaming_keeps_the_key_and_merging_can_be_undone(served):
     assert served.store.classes == ["Rosé", "green", "blue"]
     merged = served.post("rename", old="green", name=" BLUE")[1]["changes"]
     assert served.saved() == {"r0.png": "Rosé", "g0.png": "blue", "b0.png": "blue"}
-    served.post("undo", changes=merged)
+    served.post("revert", changes=merged)
     assert served.saved()["g0.png"] == "green"
     stale = {"images": [[0, "", "", "red"]], "picked": "suggested"}
     assert served.post("label", **stale) == (409, {"error": "there is no class 'red' any more"})
@@ -138,6 +152,43 @@ def test_labels_outlast_a_deleted_table_and_images_that_are_away(serve, colours)
     assert serve(colours).saved() == THREE | {"r0.png": "pink", "r1.png": "pink"}
 
 
+def test_classes_keep_their_keys_and_a_merge_is_undone_for_absent_images_too(serve, colours):
+    def keys():
+        return {known["name"]: known["key"] for known in served.settled()["classes"]}
+
+    served = serve(colours)
+    first = served.label({"r0.png": "red"})[1]["changes"]
+    served.label({"g0.png": "green", "g1.png": "green", "b0.png": "7"})
+    again = served.post("revert", changes=first)[1]["changes"]
+    assert keys() == {"green": 1, "7": 6}
+    served.post("revert", changes=again)
+    served.post("rename", old="red", name="zinnober")
+    served.stop()
+    (colours / "g1.png").rename("away.png")
+    served, address = serve(colours), served.token
+    assert keys() == {"zinnober": 0, "green": 1, "7": 6} and served.token == address
+    for action, body in [("rename", {"old": "green", "name": "7"}), ("delete", {"name": "green"})]:
+        changes = served.post(action, **body)[1]["changes"]
+        assert len(changes) == 2 and "green" not in served.saved().values()
+        served.post("revert", changes=changes)
+        assert served.saved()["g1.png"] == "green" and keys()["green"] == 1
+    assert served.post("delete", name="green", listing="of another folder")[0] == 409
+
+
+def test_a_new_subfolder_is_asked_about_and_two_spellings_are_one_class(serve, photos):
+    served = serve(photos("red/r0.png", "Red/r1.png", "green/g0.png", "b0.png"))
+    assert len(served.store.classes) == 2
+    served.stop()
+    served = serve(photos("blue/b1.png", "2024/b2.png"))
+    assert served.settled()["proposed"] == [["2024", 1], ["blue", 1]] and len(served.saved()) == 3
+    served.post("settle", folder="blue", is_class=True)
+    served.post("settle", folder="2024", is_class=False)
+    served.stop()
+    served = serve(photos("2024/b3.png"))
+    assert not served.settled()["proposed"] and served.saved()["blue/b1.png"] == "blue"
+    assert len(served.saved()) == 4
+
+
 def test_albums_stay_albums_when_a_loose_photo_is_added(serve, photos):
     folder = photos(*(f"{year}/r{n}.png" for year in (2019, 2020) for n in range(3)))
     served = serve(folder)
@@ -150,7 +201,7 @@ def test_a_class_keeps_one_spelling(serve, photos):
     served = serve(photos("red/r0.png", "red/r1.png", "green/g0.png", "b0.png"))
     moved = served.label({"red/r0.png": "green"}, seen="red")[1]["changes"]
     served.post("rename", old="red", name="Red")
-    served.post("undo", changes=moved)
+    served.post("revert", changes=moved)
     served.stop()
     saved = serve(photos("red/r2.png")).saved()
     assert [saved[f"red/r{number}.png"] for number in range(3)] == ["Red"] * 3

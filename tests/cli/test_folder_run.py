@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from ssl_siamese import load_model
 from ssl_siamese.data import Digits
+from ssl_siamese.experiments.runs.folder import RunFolder
+from ssl_siamese.experiments.runs.reruns import put_away
 from ssl_siamese.io.tables import unescape
 
 CLASSES = {"r": "=1+1", "g": "<b>x<", "b": "синий"}
@@ -189,3 +191,49 @@ def test_a_labeler_named_by_its_target_gets_what_was_typed(train, typed, expecte
     found = OmegaConf.load("run/config.yaml").labeler
     assert expected.items() <= dict(found).items()
     assert "labeler=llgc" in typed or len(found) == 1 + len(expected)
+
+
+def test_a_run_does_not_continue_on_other_weights(train):
+    assert train()[0] == 0
+    Path("run/result.json").unlink()
+    weights = load_file("my backbone/model.safetensors")
+    changed = {key: -value if "convolution" in key else value for key, value in weights.items()}
+    save_file(changed, "my backbone/model.safetensors", {"format": "pt"})
+    assert "my backbone has other weights" in train()[2]
+
+
+@pytest.mark.parametrize("moves", [0, 3, -1])
+def test_no_round_is_overwritten_wherever_its_move_is_cut_short(photos, moves, monkeypatch):
+    folder, replace = RunFolder(Path("run")), Path.replace
+
+    def finish(number):
+        folder.path.mkdir(exist_ok=True)
+        for path in (folder.job, folder.model, folder.labels, folder.state, folder.result):
+            path.write_text(str(number))
+
+    def dying(path, target):
+        replace(path, target)
+        if (moved.append(path), len(moved) - 1)[1] == moves % 5:
+            raise KeyboardInterrupt
+
+    finish(1)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        moved = []
+        patch.setattr(Path, "replace", dying)
+        put_away(folder, None)
+    if folder.has_progress:
+        put_away(folder, None)
+    finish(2)
+    put_away(folder, None)
+    for number in "12":
+        assert [path.read_text() for path in Path("run/earlier", number).iterdir()] == [number] * 5
+
+
+def test_odd_class_names_stay_whole(train, cli, photos):
+    names = ["CON", "${x}", "a\rb", "猫" * 80]
+    photos(*(f"{name}/g{n}.png" for name in names for n in range(2)))
+    assert train()[0] == 0 and train("dataset.labels=run/label_next.csv")[0] == 0
+    with Path("run/labels.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert set(names) < {row["label"] for row in csv.DictReader(file)}
+    assert cli("sort", "run/labels.csv", "photos", "--to", "sorted")[0] == 0
+    assert Path("sorted/%43ON/g0.png").exists()

@@ -134,7 +134,7 @@ def test_a_layout_beside_a_table(photos, folders, expected):
     assert roles(photos, folders, labels="labels.csv") == expected
 
 
-CLEAN = "file,label\n2023/a.png,NA\n2024/ä.png,007\n2024/c.png,\n"
+CLEAN = "file,label\n2023/a.png,TRUE\n2024/ä.png,007\n2024/c.png,\n"
 
 
 @pytest.mark.parametrize(
@@ -154,13 +154,13 @@ CLEAN = "file,label\n2023/a.png,NA\n2024/ä.png,007\n2024/c.png,\n"
         CLEAN.replace("\n20", "\n/home/me/holiday/20"),
         CLEAN.replace("\n20", "\n/data/local-files/?d=pictures/20").replace("ä", "%C3%A4"),
         CLEAN.replace("\n20", "\nhttps://example.org/20").replace("png", "png?size=2"),
-        "id,image,choice\n1,/data/upload/3/1a2b3c4d-a.png,NA\n2,/data/upload/3/00ff00ff-ä.png,007",
-        '"note";"class";"path"\n"x, y";"NA";"A.PNG"\n;007;ä\n;007;./2024/ä.png',
+        "id,image,choice\n1,/data/upload/3/1a2b3c4d-a.png,TRUE\n2,/data/upload/3/00ff00ff-ä.png,007",
+        '"note";"class";"path"\n"x, y";"TRUE";"A.PNG"\n;007;ä\n;007;./2024/ä.png',
     ],
 )
 def test_a_table_as_spreadsheets_save_it(photos, text):
     photos("2023/a.png", "2024/ä.png", "2024/c.png")
-    assert table(text) == {"2023/a.png": "NA", "2024/c.png": None, "2024/ä.png": "007"}
+    assert table(text) == {"2023/a.png": "TRUE", "2024/c.png": None, "2024/ä.png": "007"}
 
 
 @pytest.mark.parametrize(

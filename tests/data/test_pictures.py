@@ -71,13 +71,13 @@ def test_the_cache_goes_by_content_and_keeps_an_interrupted_pass(photos, monkeyp
     root = photos("cat/a.png", "dog/a.png", "c.png", "d.png")
     opened, fails_at = [], [3]
 
-    def counting(picture, side):
+    def counting(picture, *arguments):
         opened.append(picture.name)
         if len(opened) in fails_at:
             raise KeyboardInterrupt
-        return pictures.open_picture(picture, side)
+        return pictures.open_bands(picture, *arguments)
 
-    monkeypatch.setattr(encoding, "open_picture", counting)
+    monkeypatch.setattr(encoding, "open_bands", counting)
     monkeypatch.setattr(encoding, "CHUNK_SIZE", 2)
     with pytest.raises(KeyboardInterrupt):
         encoded()

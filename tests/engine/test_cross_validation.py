@@ -4,7 +4,7 @@ import pytest
 import torch
 from scipy.stats import binomtest
 
-from ssl_siamese.data.corpus import Copies
+from ssl_siamese.data.corpus import Copies, Corpus, Samples
 from ssl_siamese.evaluation.cross_validation import FoldAnswer, HeldOut, cross_validate
 
 EVEN = torch.ones(10)
@@ -16,6 +16,7 @@ def copy_what_is_visible(corpus, fold):
     labels, groups = corpus.train.labels, corpus.groups
     assert len(labels.unique()) == 11
     guesses = torch.full_like(labels, -1).scatter_reduce(0, groups, labels, "amax")[groups]
+    guesses[guesses < 0] = 10
     return FoldAnswer(guesses, torch.zeros(len(labels), 10), guesses)
 
 
@@ -83,3 +84,58 @@ def test_many_labels_find_the_true_temperature():
     labels = torch.softmax(-distances / 0.3, dim=1).multinomial(1)[:, 0]
     found = replace(held_out(labels, 0), distances=distances)
     assert found.temperature() == pytest.approx(0.3, rel=0.1)
+
+
+def bursts(seed, takes):
+    """Arbitrary classes. Each labeled scene is there so many times, and the pool has others."""
+    scenes = torch.randn(300, 16, generator=torch.Generator().manual_seed(seed))
+    rows = torch.cat([torch.arange(40).repeat(takes), torch.arange(40, 300)])
+    labels = torch.where(rows < 40, rows % 2, -1)
+    return Corpus(
+        ["a", "b"], Samples.numbered(scenes[rows] + 0.2 * torch.randn(len(rows), 16), labels)
+    )
+
+
+def nearest_label(corpus, fold):
+    inputs, labels = corpus.train.inputs, corpus.train.labels
+    guesses = labels[labels >= 0][torch.cdist(inputs, inputs[labels >= 0]).argmin(dim=1)]
+    return FoldAnswer(guesses, torch.zeros(len(labels), 2), guesses)
+
+
+@pytest.mark.parametrize("takes", [1, 5])
+def test_bursts_are_hidden_together_and_independent_labels_are_not(takes):
+    found = [cross_validate(bursts(s, takes), 5, s, nearest_label, 0.1) for s in range(10)]
+    estimates = [held.estimate(EVEN[:2]) for held in found]
+    assert sum(low < 50 < high for low, high in (e["interval"] for e in estimates)) >= 9
+    assert 30 < sum(estimate["n_effective"] for estimate in estimates) / 10 < 50
+
+
+def test_a_users_groups_stay_together_and_no_class_loses_all_its_labels():
+    corpus = bursts(0, takes=1)
+    groups = {str(row): f"patient {row // 4}" for row in range(40)}
+
+    def answer(hidden, fold):
+        assert set((hidden.train.labels[:40] < 0).view(10, 4).sum(dim=1).tolist()) == {0, 4}
+        return nearest_label(hidden, fold)
+
+    def held(groups):
+        return cross_validate(
+            replace(corpus, train=replace(corpus.train, groups=groups)), 5, 0, answer, 0.1
+        )
+
+    assert held(groups).estimate(EVEN[:2])["n_effective"] == 10
+    assert held(dict.fromkeys(groups, "one patient")) is None
+
+
+def test_a_random_check_that_is_of_no_class_counts_if_we_gave_it_one():
+    corpus = bursts(0, takes=1)
+    checks = {str(row): "none" for row in range(40, 50)}
+    train = replace(corpus.train, statuses=checks, picked=dict.fromkeys(checks, "random"))
+
+    def answer(hidden, fold):
+        guesses = torch.arange(300) % 2
+        guesses[48:] = -1
+        return FoldAnswer(guesses, torch.zeros(300, 2), guesses)
+
+    found = cross_validate(replace(corpus, train=train), 5, 0, answer, 0.1)
+    assert found.estimate(EVEN[:2])["error"] == pytest.approx(100 * 8 / 48)

@@ -87,12 +87,23 @@ def test_the_file_answers_as_the_model_does(cli, backbone, recipe, capsys):
     assert str(Path(ssl_siamese.__file__).parent).encode() not in Path("model.onnx").read_bytes()
 
     model, session = load_model("run/model.pt"), onnxruntime.InferenceSession("model.onnx")
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
+    classes = model.classes + [""] * bool(model.memory)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == classes
     for number, size in enumerate(SIZES):
         image = picture(*size, number % 3)
         answer = session.run(["probabilities", "embedding"], {"image": np.asarray(image)})
-        np.testing.assert_allclose(answer[0], model.predict_proba(image)[0], atol=0.03)
+        of_classes = answer[0][:3] / answer[0][:3].sum()
+        np.testing.assert_allclose(of_classes, model.predict_proba(image)[0], atol=0.03)
         np.testing.assert_allclose(answer[1], model.embed(image)[0], atol=0.03)
+
+    batch = np.stack(
+        [*(picture(24, 30, colour) for colour in range(3)), np.full((24, 30, 3), 255)]
+    ).astype("u1")
+    together = session.run(None, {"image": batch})[0]
+    np.testing.assert_allclose(
+        together, [session.run(None, {"image": one})[0] for one in batch], atol=1e-6
+    )
+    assert [classes[at] for at in together.argmax(axis=1)] == model.predict(batch)
 
     image.save("photo.jpg")
     page = (CHECKOUT / "docs/labeling.md").read_text("utf-8")

@@ -113,13 +113,13 @@ def test_a_second_round_and_the_page_compute_no_features(run, cli, backbone, mon
 
 def test_a_hubs_backbone_is_stored_by_name_and_refused_if_it_changes(run, backbone, monkeypatch):
     load = pretrained.load
-    monkeypatch.setattr(pretrained, "load", lambda name: load(backbone))
+    monkeypatch.setattr(pretrained, "load", lambda *arguments: load(backbone))
     assert run("backbone=some/model")[0] == 0
     assert "backbone" not in torch.load("run/model.pt")["encoder"]
     model = load_model("run/model.pt")
     assert model.predict("photos/unlabeled/b7.png") == ["blue"]
 
-    def changed(name):
+    def changed(*arguments):
         network, processor = load(backbone)
         next(network.parameters()).data.neg_()
         return network, processor

@@ -27,6 +27,7 @@ def test_the_estimator_is_unsure_of_strangers_in_the_pool_and_of_new_ones(featur
     points, new, truth, labels = features
     model, own = SiameseClassifier(seed=100).fit(points, labels), truth < 2
     assert (model.transduction_ == truth)[own].all() and (model.predict(new) == truth)[own].all()
+    assert (model.fits_no_class_ == ~own).all() and (model.fits_no_class(new) == ~own).all()
     probabilities = model.predict_proba(new)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     for confidence in (model.confidence_, probabilities.max(axis=1)):
@@ -37,13 +38,41 @@ def test_a_run_groups_them_does_not_train_on_them_and_its_model_remembers(featur
     points, new, truth, labels = features
     np.savez("data.npz", x_train=points, y_train=labels)
     cli("train", "dataset=arrays", "dataset.path=data.npz", "recipe=transfer", "hydra.run.dir=run")
-    sources = [row["source"] for row in csv.DictReader(Path("run/labels.csv").read_text().split())]
+    rows = list(csv.DictReader(Path("run/labels.csv").read_text().split()))
+    assert [(r["label"], r["status"]) for r in rows[400:]] == [("", "none")] * 30
+    assert all(row["label"] == row["nearest"] for row in rows[:400])
+    sources = [row["source"] for row in rows]
     assert sources[400:] == ["predicted"] * 30 and "predicted" not in sources[:400]
     groups = json.loads(Path("run/review.json").read_text())["strangers"]
     assert {truth[int(group["cards"][0]["id"])] for group in groups} >= {2, 3}
     assert "Images that fit no class" in Path("run/report.html").read_text()
     model = load_model("run/model.pt")
     assert model.classify(model.inputs(new[400:]))[1].max() < 0.6
+    assert model.predict(new[398:]) == ["1"] * 2 + [""] * 30
+
+
+@pytest.mark.parametrize(
+    "typed", ["recipe=adapt", "labeler=llgc", "meta_iterations=0", "recipe=fine_tune"]
+)
+def test_on_a_backbone_none_spreads_to_look_alikes_and_the_model(cli, photos, backbone, typed):
+    photos(*(f"{colour}{number}.png" for colour in "rgb" for number in range(12)))
+    photos("r.png", "b.png", root="new")
+    given = [f"{colour}{number}.png,{colour}," for colour in "rg" for number in range(3)]
+    Path("mine.csv").write_text("\n".join(["file,label,status", *given, "b0.png,,none"]))
+    data = [
+        "dataset=folder",
+        "dataset.path=photos",
+        "dataset.labels=mine.csv",
+        f"backbone={backbone}",
+    ]
+    assert cli("train", *data, typed, "training.steps=10", "folds=0", "hydra.run.dir=run")[0] == 0
+    assert cli("predict", "run/model.pt", "new", "--out", "new.csv", "--copy-to", "sorted")[0] == 0
+    for table in ("run/labels.csv", "new.csv"):
+        for row in csv.DictReader(Path(table).read_text().split()):
+            assert (
+                row["label"] == row["id"][0].strip("b") and row["source"] + row["label"] != "pseudo"
+            )
+    assert Path("sorted/no-class/b.png").exists()
 
 
 def test_they_are_found_where_they_are_most_of_the_pool(features):

@@ -2,6 +2,7 @@
 
 export const $ = (selector) => document.querySelector(selector);
 export const count = (number) => number.toLocaleString("en");
+export const images = (number) => `${count(number)} image${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 export function element(tag, properties = {}, ...children) {
@@ -29,9 +30,9 @@ export function toast(text, seconds = 2) {
   $("#toast").animate([{ opacity: 1 }, { opacity: 1, offset: 0.85 }, { opacity: 0 }], 1000 * seconds);
 }
 
-export async function showLarge(card) {
-  $("#large img").src = `image/large/${card.number}`;
+export async function showLarge(number, listing) {
+  $("#large img").src = `image/large/${number}?${listing}`;
   $("#large p").textContent = "";
   $("#large").showModal();
-  $("#large p").textContent = await (await fetch(`name/${card.number}`)).json();
+  $("#large p").textContent = await (await fetch(`name/${number}`)).json();
 }

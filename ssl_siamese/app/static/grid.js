@@ -1,181 +1,111 @@
 // A grid of any length: only the rows in view are in the page.
 
 import { $, count, element, named, percent, showLarge } from "./dom.js";
-import { asCard } from "./link.js";
+import { answerOf, grid, state, update } from "./state.js";
 
 const SIDE = 190;
 const SPARE_ROWS = 2;
 const HEADED = ["unfit", "copies"];
 
-export class Grid {
-  groups = [];
-  cards = [];
-  selected = new Set();
-  cursor = 0;
-  anchor = 0;
-  tiles = new Map();
+const tiles = new Map();
+const numbersOf = (cards) => cards.map(({ number }) => number);
 
-  constructor(onChange) {
-    this.onChange = onChange;
-    $("#grid").onscroll = () => this.#draw();
-    new ResizeObserver(() => this.#lay()).observe($("#grid"));
+// A group starts a row, with a cell that selects it.
+function layout() {
+  const width = $("#grid").clientWidth;
+  const columns = Math.max(3, Math.floor(width / SIDE));
+  const cells = [];
+  for (const group of grid().groups) {
+    while (cells.length % columns) cells.push(null);
+    if (HEADED.includes(state.place.view)) cells.push({ group });
+    for (const card of group) cells.push(card);
   }
+  return { cells, columns, side: Math.max(1, Math.floor(width / columns)) };
+}
 
-  get card() {
-    return this.cards[this.cursor];
-  }
+export function toggle(numbers = state.cursor === null ? [] : [state.cursor]) {
+  const all = numbers.every((number) => state.selected.has(number));
+  for (const number of numbers) all ? state.selected.delete(number) : state.selected.add(number);
+  update();
+}
 
-  get targets() {
-    return this.selected.size ? [...this.selected] : this.card ? [this.card] : [];
-  }
+export const toggleAll = () => toggle(numbersOf(grid().cards));
+export const toggleGroup = (at = state.cursor) =>
+  toggle(numbersOf(grid().groups.find((group) => numbersOf(group).includes(at)) ?? []));
 
-  get isUntouched() {
-    return !this.selected.size && !this.cursor && !$("#grid").scrollTop;
-  }
+function point(cursor, extending) {
+  const numbers = numbersOf(grid().cards);
+  const range = (end) => {
+    const ends = [numbers.indexOf(state.anchor), numbers.indexOf(end)].sort((a, b) => a - b);
+    return ends[0] < 0 ? [end] : numbers.slice(ends[0], ends[1] + 1);
+  };
+  if (extending) range(state.cursor).forEach((number) => state.selected.delete(number));
+  if (extending) range(cursor).forEach((number) => state.selected.add(number));
+  update({ cursor, anchor: extending ? state.anchor : cursor });
+}
 
-  async load(view, name, { inPlace = false, onlyIfUntouched = false } = {}) {
-    const request = (this.request = fetch(`grid?${new URLSearchParams({ view, name })}`));
-    this.view = view;
-    if (!inPlace) this.#show([], 0);
-    const groups = await (await request).json();
-    if (request !== this.request || (onlyIfUntouched && !this.isUntouched)) return;
-    let fresh = groups.map((group) => group.map(asCard));
-    const { card } = this;
-    if (onlyIfUntouched && card) { // The next key is meant for the image under the cursor.
-      if (HEADED.includes(view)) return;
-      fresh = [[card, ...fresh.flat().filter(({ number }) => number !== card.number)]];
-    }
-    this.#show(fresh, inPlace ? this.cursor : 0);
-  }
+export function move(key, extending) {
+  const [{ cells, columns, side }, view] = [layout(), $("#grid")];
+  const page = columns * Math.max(1, Math.floor(view.clientHeight / side));
+  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns,
+                  PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity };
+  if (!(key in steps) || state.cursor === null) return false;
+  let at = Math.max(0, Math.min(cells.length - 1, cells.findIndex((cell) => cell?.number === state.cursor) + steps[key]));
+  const direction = key === "ArrowRight" || (cells[at]?.group && (key !== "ArrowLeft" || !at)) ? 1 : -1;
+  while (cells[at]?.number === undefined) at += direction;
+  const top = Math.floor(at / columns) * side;
+  view.scrollTop = Math.min(top, Math.max(view.scrollTop, top + side - view.clientHeight));
+  point(cells[at].number, extending);
+  return true;
+}
 
-  taken(cards, labelOf, status) {
-    this.request = null;
-    const gone = new Set(cards);
-    const first = this.cards.findIndex((card) => gone.has(card));
-    if (this.view === "copies") {
-      const relabeled = (card) => (gone.has(card) ? { ...card, label: labelOf(card), status } : card);
-      return this.#show(this.groups.map((group) => group.map(relabeled)), this.cursor);
-    }
-    const groups = this.groups.map((group) => group.filter((card) => !gone.has(card)));
-    this.#show(groups.filter((group) => group.length), first);
-    this.#reveal();
-  }
-
-  move(key, extending) {
-    const page = this.columns * Math.max(1, Math.floor($("#grid").clientHeight / this.side));
-    const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns,
-                    PageUp: -page, PageDown: page, Home: -Infinity, End: Infinity };
-    if (!(key in steps) || !this.card) return false;
-    const { cells } = this;
-    const isCard = (at) => cells[at]?.number !== undefined;
-    let at = Math.max(0, Math.min(cells.length - 1, cells.indexOf(this.card) + steps[key]));
-    const direction = key === "ArrowRight" || (cells[at]?.group && (key !== "ArrowLeft" || !at)) ? 1 : -1;
-    while (!isCard(at)) at += direction;
-    this.#point(this.cards.indexOf(cells[at]), extending);
-    this.#reveal();
-    return true;
-  }
-
-  toggle(cards = this.card ? [this.card] : []) {
-    const all = cards.every((card) => this.selected.has(card));
-    for (const card of cards) all ? this.selected.delete(card) : this.selected.add(card);
-    this.#changed();
-  }
-
-  toggleGroup() {
-    this.toggle(this.groups.find((group) => group.includes(this.card)));
-  }
-
-  #point(at, extending) {
-    const range = () => this.cards.slice(Math.min(this.anchor, this.cursor), Math.max(this.anchor, this.cursor) + 1);
-    if (extending) range().forEach((card) => this.selected.delete(card));
-    this.cursor = at;
-    if (extending) range().forEach((card) => this.selected.add(card));
-    else this.anchor = at;
-    this.#changed();
-  }
-
-  #reveal() {
-    const top = Math.floor(this.cells.indexOf(this.card) / this.columns) * this.side;
-    const view = $("#grid");
-    view.scrollTop = Math.min(top, Math.max(view.scrollTop, top + this.side - view.clientHeight));
-  }
-
-  #show(groups, cursor) {
-    this.groups = groups;
-    this.cards = groups.flat();
-    this.selected.clear();
-    this.cursor = this.anchor = Math.max(0, Math.min(cursor, this.cards.length - 1));
-    this.#lay();
-    this.onChange();
-  }
-
-  #changed() {
-    this.#draw();
-    this.onChange();
-  }
-
-  // A group starts a row, with a cell that selects it.
-  #lay() {
-    const width = $("#grid").clientWidth;
-    this.columns = Math.max(3, Math.floor(width / SIDE));
-    this.side = Math.max(1, Math.floor(width / this.columns));
-    const headed = HEADED.includes(this.view);
-    const cells = (this.cells = []);
-    for (const group of this.groups) {
-      while (cells.length % this.columns) cells.push(null);
-      if (headed) cells.push({ group });
-      for (const card of group) cells.push(card);
-    }
-    $("#tiles").style.height = `${Math.ceil(cells.length / this.columns) * this.side}px`;
-    this.#draw();
-  }
-
-  #draw() {
-    const { columns, side, tiles, cells } = this;
-    const { scrollTop, clientHeight } = $("#grid");
-    const first = Math.max(0, Math.floor(scrollTop / side) - SPARE_ROWS) * columns;
-    const shown = cells.slice(first, (Math.ceil((scrollTop + clientHeight) / side) + SPARE_ROWS) * columns);
-    const wanted = new Set(shown);
-    for (const [cell, tile] of tiles) {
-      if (wanted.has(cell)) continue;
-      tile.querySelector("img")?.removeAttribute("src"); // Drops its request.
-      tile.remove();
-      tiles.delete(cell);
-    }
-    shown.forEach((cell, offset) => {
-      if (!cell) return;
-      if (!tiles.has(cell)) tiles.set(cell, $("#tiles").appendChild(this.#tile(cell)));
-      const [tile, at] = [tiles.get(cell), first + offset];
-      const [left, top] = [(at % columns) * side, Math.floor(at / columns) * side];
-      Object.assign(tile.style, { left: `${left}px`, top: `${top}px`, width: `${side}px`, height: `${side}px` });
-      tile.ariaSelected = this.selected.has(cell);
-      tile.classList.toggle("cursor", cell === this.card);
-    });
-  }
-
-  #tile(cell) {
-    if (cell.group) {
-      const onclick = () => this.toggle(cell.group);
-      return element("div", { className: "tile group", onclick }, `${count(cell.group.length)} alike\nSelect`);
-    }
-    const zoom = (event) => (event.stopPropagation(), showLarge(cell));
-    const onclick = (event) => {
-      this.#point(this.cards.indexOf(cell), event.shiftKey);
-      if (!event.shiftKey) this.toggle();
-    };
-    const caption = this.#caption(cell);
-    const tile = element("div", { className: "tile", role: "option", onclick, ondblclick: zoom },
-      element("img", { src: `image/small/${cell.number}`, alt: caption, draggable: false }),
-      caption && named(caption),
-      element("button", { onclick: zoom, tabIndex: -1, ariaLabel: "Look closer" }, "⤢"));
-    tile.dataset.number = cell.number;
-    return tile;
-  }
-
-  #caption({ label, guess, confidence }) {
-    if (this.view === "wrong") return `${label} → ${guess}?`;
-    if (this.view === "copies") return label || (guess && `${guess}?`);
-    return guess && percent(confidence);
+export function drawGrid() {
+  const { cells, columns, side } = layout();
+  $("#tiles").style.height = `${Math.ceil(cells.length / columns) * side}px`;
+  const { scrollTop, clientHeight } = $("#grid");
+  const first = Math.max(0, Math.floor(scrollTop / side) - SPARE_ROWS) * columns;
+  const stale = new Set(tiles.keys());
+  cells.slice(first, (Math.ceil((scrollTop + clientHeight) / side) + SPARE_ROWS) * columns).forEach((cell, offset) => {
+    if (!cell) return;
+    const [key, at] = [cell.group ? `group ${cell.group[0].number}` : cell.number, first + offset];
+    if (!tiles.has(key)) tiles.set(key, $("#tiles").appendChild(cell.group ? heading(cell.group[0]) : newTile(cell)));
+    const tile = tiles.get(key);
+    stale.delete(key);
+    const [left, top] = [(at % columns) * side, Math.floor(at / columns) * side];
+    Object.assign(tile.style, { left: `${left}px`, top: `${top}px`, width: `${side}px`, height: `${side}px` });
+    (tile.querySelector(".name") ?? tile).textContent = cell.group ? `${count(cell.group.length)} alike\nSelect` : caption(cell);
+    tile.ariaSelected = state.selected.has(key);
+    tile.classList.toggle("cursor", key === state.cursor);
+  });
+  for (const key of stale) {
+    tiles.get(key).querySelector("img")?.removeAttribute("src"); // Drops its request.
+    tiles.get(key).remove();
+    tiles.delete(key);
   }
 }
+
+const heading = ({ number }) => element("div", { className: "tile group", onclick: () => toggleGroup(number) });
+
+function newTile({ number }) {
+  const zoom = (event) => (event.stopPropagation(), showLarge(number, state.news.listing));
+  const onclick = (event) => {
+    point(number, event.shiftKey);
+    if (!event.shiftKey) toggle();
+  };
+  const tile = element("div", { className: "tile", role: "option", onclick, ondblclick: zoom },
+    element("img", { src: `image/small/${number}?${state.news.listing}`, alt: "", draggable: false }),
+    named(""),
+    element("button", { onclick: zoom, tabIndex: -1, ariaLabel: "Look closer" }, "⤢"));
+  tile.dataset.number = number;
+  return tile;
+}
+
+function caption({ number, guess, confidence }) {
+  const [{ view }, { label, status }] = [state.place, answerOf(number)];
+  if (view === "wrong") return `${label} → ${guess}?`;
+  if (view === "copies" || view === "unreadable") return label || status || (guess ? `${guess}?` : "no class?");
+  return guess && percent(confidence);
+}
+
+$("#grid").onscroll = drawGrid;
+new ResizeObserver(drawGrid).observe($("#grid"));

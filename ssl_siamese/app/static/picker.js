@@ -13,15 +13,17 @@ export class Picker {
     this.onPick = onPick;
     this.box = $("#name");
     this.box.oninput = () => this.#match();
-    this.box.onblur = () => this.#clear();
+    this.box.onblur = () => this.#complete("");
     this.box.onkeydown = (event) => this.#key(event);
   }
 
   #key(event) {
-    if (event.isComposing || event.ctrlKey || event.metaKey) return;
+    // Safari ends a composition before it tells of the key, which it then numbers 229.
+    if (event.isComposing || event.keyCode === 229 || event.ctrlKey || event.metaKey) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.key === "Escape") this.box.blur();
     else if (event.key === "Enter" && this.options.length) this.#pick(this.options[this.at]);
+    else if (event.key === "Tab" && this.options.length) this.#complete(this.options[this.at].name);
     else if (step && this.options.length) this.#draw((this.at + step + this.options.length) % this.options.length);
     else return;
     event.preventDefault();
@@ -56,8 +58,8 @@ export class Picker {
     this.onPick(name, isNew);
   }
 
-  #clear() {
-    this.box.value = "";
+  #complete(text) {
+    this.box.value = text;
     this.#match();
   }
 }

@@ -1,69 +1,27 @@
-// The view of one image at a time. What is shown stays until the user has answered for it.
+// The view of one image at a time.
 
-import { $, showLarge } from "./dom.js";
-import { asCard } from "./link.js";
+import { $ } from "./dom.js";
+import { CHECKS, state, upcoming } from "./state.js";
 
-const CHECKS = 10;
+const address = ({ number }) => `image/large/${number}?${state.news.listing}`;
+const ahead = [new Image(), new Image(), new Image()];
 
-export class Queue {
-  card = null;
-  answered = new Set();
-  checksLeft = 0;
-
-  constructor() {
-    $("#picture").onclick = () => showLarge(this.card);
+export function drawQueue() {
+  const { asked, news, checksLeft } = state;
+  const picture = $("#picture");
+  picture.hidden = !asked;
+  if (asked && picture.dataset.number !== String(asked.number)) {
+    picture.dataset.number = asked.number;
+    picture.removeAttribute("src"); // Never the last picture beside the next one's guess.
+    picture.src = address(asked);
   }
-
-  get targets() {
-    return this.card ? [this.card] : [];
-  }
-
-  update(state) {
-    this.state = state;
-    const [next, checks] = [state.next, state.checks].map((cards) =>
-      cards.map(asCard).filter((card) => !this.answered.has(card.number)));
-    const newer = [...next, ...checks].find((card) => card.number === this.card?.number);
-    if (newer) Object.assign(this.card, { guess: newer.guess, confidence: newer.confidence });
-    if (state.current && !checks.length) this.checksLeft = 0;
-    const coming = this.checksLeft ? checks : next;
-    this.card ??= coming[0] ?? null;
-    for (const card of coming.slice(0, 3)) new Image().src = `image/large/${card.number}`;
-    this.#draw();
-  }
-
-  startCheck() {
-    this.checksLeft = CHECKS;
-    this.card = null;
-  }
-
-  taken(cards) {
-    for (const card of cards) this.answered.add(card.number);
-    if (!this.answered.has(this.card?.number)) return;
-    this.checksLeft = Math.max(0, this.checksLeft - 1);
-    this.card = null;
-  }
-
-  returned(cards) {
-    for (const card of cards) this.answered.delete(card.number);
-    if (cards.length === 1 && cards[0].picked) this.card = cards[0];
-  }
-
-  #draw() {
-    const { card, state, checksLeft } = this;
-    const picture = $("#picture");
-    picture.hidden = !card;
-    if (card && picture.dataset.number !== String(card.number)) {
-      picture.dataset.number = card.number;
-      picture.removeAttribute("src"); // Never the last picture beside the next one's guess.
-      picture.src = `image/large/${card.number}`;
-    }
-    const isBusy = state.progress || !state.current;
-    $("#waiting").textContent = card || state.error ? "" : isBusy ? "Looking at your images…" : "Nothing is left to ask.";
-    $("#why").textContent = !card ? ""
-      : checksLeft ? `Random check: ${CHECKS - checksLeft + 1} of ${CHECKS}`
-      : card.picked === "random" ? "A random check"
-      : !state.classes.length ? "What is this? Type a name for its class."
-      : state.given < 20 ? "This one stands for many. What is it?"
-      : "What is this?";
-  }
+  upcoming().slice(0, ahead.length).forEach((card, at) => ahead[at].src.endsWith(address(card)) || (ahead[at].src = address(card)));
+  const isBusy = news.progress || !news.current;
+  $("#waiting").textContent = asked || news.error ? "" : isBusy ? "Looking at your images…" : "Nothing is left to ask.";
+  $("#why").textContent = !asked ? ""
+    : checksLeft ? `Random check: ${CHECKS - checksLeft + 1} of ${CHECKS}`
+    : asked.picked === "random" ? "A random check"
+    : !news.classes.length ? "What is this? Type a name for its class."
+    : news.given < 20 ? "This one stands for many. What is it?"
+    : "What is this?";
 }

@@ -1,48 +1,60 @@
-// What the page says around the images: how far to trust the labels, and how long work is going.
+// What the page says around the images: how far to trust the guesses, and how long work is going.
 
-import { $, count, element } from "./dom.js";
+import { $, count, element, images } from "./dom.js";
+import { state } from "./state.js";
 
-export function drawStatus(state) {
-  document.title = `${state.folder} · ssl-siamese`;
-  $("#folder").replaceChildren(state.folder, element("small", {}, count(state.total)));
-  $("#file").textContent = `Your labels are saved in ${state.file}`;
-  drawTrust(state);
-  drawReading(state.progress);
-  drawFinish(state);
+// In points. A wider interval tells a newcomer nothing.
+const WIDEST = 50;
+
+export function drawStatus() {
+  const { news, unsaved, trouble } = state;
+  const waiting = unsaved.reduce((sum, { answers }) => sum + (answers?.size ?? 0), 0);
+  const lost = waiting ? ` Not saved yet: your answers for ${images(waiting)}.` : unsaved.length ? " Your last change is not saved." : "";
+  $("#alert").textContent = trouble ? trouble + lost : news?.error ?? "";
+  $("#alert").hidden = !$("#alert").textContent;
+  $("#saved").textContent = unsaved.length ? (trouble ? "Not saved" : "Saving…") : state.saved.size ? "Saved" : "";
+  if (!news) return;
+  document.title = `${news.folder} · ssl-siamese`;
+  $("#folder").replaceChildren(news.folder, element("small", {}, count(news.total)));
+  $("#file").textContent = `Your labels are saved in ${news.file}`;
+  const [[folder, size] = []] = news.proposed;
+  $("#question").hidden = !folder;
+  if (folder) $("#question span").textContent = `The folder “${folder}” is new, with ${images(size)}. Is it a class?`;
+  drawTrust(news);
+  drawProgress("#reading", news.progress);
+  drawFinish(news);
 }
 
 function drawTrust({ trust, classes, progress }) {
-  $("#trust").title = "";
-  $("#trust-bar").hidden = !trust;
+  const [low, high] = [Math.floor(trust?.low), Math.ceil(trust?.high)];
   $("#check").hidden = $("#finish").disabled = classes.length < 2;
-  if (!trust) {
-    $("#trust-text").textContent = classes.length < 2 ? "Guesses start with your second class" : "Nothing is checked yet";
-    return;
-  }
-  const [low, high] = [Math.floor(trust.low), Math.ceil(trust.high)];
-  $("#trust-text").textContent = `${low} to ${high}% right${progress ? " so far" : ""}`;
-  $("#trust").title = `About ${Math.round(trust.right)}% of your labels and our guesses are right, going by ` +
-    `${count(trust.checks)} labels that were not picked for being hard. Images that fit no class are not counted.`;
-  Object.assign($("#trust-bar i").style, { left: `${low}%`, right: `${100 - high}%` });
-  $("#trust-bar b").style.left = `calc(${trust.right}% - 2px)`;
+  $("#trust-text").textContent = classes.length < 2 ? "Guesses start with your second class."
+    : !(high - low <= WIDEST) ? "Check some random images to learn how many guesses are right."
+    : `${low} to ${high}% of the guesses are right${progress ? " so far" : ""}: check more to narrow that.`;
+  $("#trust-text").title = !trust ? ""
+    : `With 95% confidence, going by ${count(trust.checks)} labels that were not picked for being hard.`;
 }
 
-function drawReading(progress) {
-  $("#reading").hidden = !progress;
+function drawProgress(id, progress) {
+  $(id).hidden = !progress;
   if (!progress) return;
-  const { title, done, total } = progress;
-  $("#reading span").textContent = total ? `${title}: ${count(done)} of ${count(total)}` : title;
-  if (total) $("#reading progress").value = done / total;
-  else $("#reading progress").removeAttribute("value");
+  const { title, done, total, share = total ? done / total : null } = progress;
+  $(`${id} span`).textContent = total ? `${title}: ${count(done)} of ${count(total)}` : title;
+  if (share === null) $(`${id} progress`).removeAttribute("value");
+  else $(`${id} progress`).value = share;
 }
 
 function drawFinish({ finish }) {
-  const stage = finish?.stage;
-  $("#finish").textContent = stage === "running" ? "Training…" : "Finish";
+  const { stage, line, share, stale, results, sorted, unreadable } = finish ?? {};
+  $("#finish").textContent = stage === "running" ? "Training…" : stage === "done" && stale ? "Finish again" : "Finish";
   $("#train").disabled = stage === "running";
   $("#train").textContent = stage && stage !== "running" ? "Train again" : "Train";
   $("#results").hidden = stage !== "done";
-  $("#line").textContent = stage === "done"
-    ? `Done. The results are in ${finish.results}` + (finish.sorted ? `\nThe sorted images are in ${finish.sorted}` : "")
-    : finish?.line ?? "";
+  drawProgress("#training", stage === "running" && { title: line, share });
+  $("#line").textContent = stage === "failed" ? line : stage !== "done" ? "" : [
+    stale ? "Out of date: you have changed labels since." : "Done.",
+    `The results are in ${results}`,
+    sorted && `The sorted images are in ${sorted}`,
+    unreadable.length && `Left out, since they cannot be read: ${unreadable.join(", ")}`,
+  ].filter(Boolean).join("\n");
 }

@@ -67,7 +67,11 @@ def encode_through(
         stored = cache.store(encoder.key).get(readable)
         new = [digest for digest in readable if digest not in stored]
         found = dict(zip(new, encode([readable[digest] for digest in new], encoder), strict=True))
-        fresh = {d: item.numpy() for d, item in found.items() if torch.is_tensor(item)}
+        fresh = {
+            d: item.numpy()
+            for d, item in found.items()
+            if torch.is_tensor(item) and cache.is_unchanged(readable[d])
+        }
         for key, part in (encoder.parts | {encoder.key: slice(None)}).items():
             lacking = fresh.keys() - cache.store(key).get(fresh).keys()
             cache.store(key).put({digest: fresh[digest][part].tobytes() for digest in lacking})

@@ -31,6 +31,7 @@ class FeatureCache:
     folder: Path
     # A run asks several times, and sees each file as it first found it.
     known: dict[Picture, bytes] = field(default_factory=dict, init=False, compare=False)
+    stamps: dict[Path, bytes] = field(default_factory=dict, init=False, compare=False)
     stores: dict[str, PackStore] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
@@ -93,8 +94,16 @@ class FeatureCache:
                     advance(len(rows))
         return [self.known[picture] for picture in pictures]
 
+    def is_unchanged(self, picture: Picture) -> bool:
+        """Whether it is still the file that its digest is of."""
+        return (
+            isinstance(picture, Tensor)
+            or self.stamps[picture] == hashlib.sha256(_stamp(picture)).digest()
+        )
+
     def _learn(self, files: list[Path], threads: ThreadPoolExecutor) -> None:
         keys = [hashlib.sha256(_stamp(file)).digest() for file in files]
+        self.stamps.update(zip(files, keys, strict=True))
         found = (store := self.store("files")).get(keys)
         missing = [row for row, key in enumerate(keys) if key not in found]
         digests = threads.map(digest_of, [files[row] for row in missing])

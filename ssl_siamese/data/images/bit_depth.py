@@ -1,81 +1,145 @@
-"""Pictures of more than 8 bits a channel: find them, decode them whole, and make bytes of them."""
+"""Pictures that Pillow would cut down: of more than 8 bits, or of other bands than a photo's."""
 
+import math
 import struct
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from ssl_siamese.errors import InputError
+from ssl_siamese.errors import require_extra
 
 PNG = b"\x89PNG\r\n\x1a\n"
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 SCALES = (1, 255, 65535)
 NO_DATA_TAG, ORIENTATION_TAG = 42113, 274
+# Of an axis that an array was saved with, and that has no name.
+MOST_UNNAMED_BANDS = 16
 
 
 class Header(NamedTuple):
+    """``bands`` leaves out alpha. ``is_plain`` says that Pillow reads them all."""
+
     width: int
     height: int
     is_deep: bool
+    bands: int
+    is_plain: bool
+    has_pages: bool = False
+
+
+class Raw(NamedTuple):
+    """A file's own ``values``, ``[height, width, bands]``, and its ``alpha``, from 0 to 1."""
+
+    values: np.ndarray
+    alpha: np.ndarray | None
+    orientation: int = 1
+    is_colour: bool = True
+    is_inverted: bool = False
+    no_data: float = math.nan
 
 
 def read_header(path: Path) -> Header | None:
-    """Return what a PNG, TIFF or PPM says of itself. Pillow would cut deep colour to 8 bits."""
+    """Return what a PNG, TIFF or PPM says of itself."""
     with path.open("rb") as file:
-        start = file.read(256)
+        start = file.read(1024)
     if start.startswith(PNG):
-        width, height, bits = struct.unpack_from(">IIB", start, 16)
-        return Header(width, height, bits > 8)
+        width, height, bits, kind = struct.unpack_from(">IIBB", start, 16)
+        return Header(width, height, bits > 8, 3 if kind & 2 else 1, bits <= 8, b"acTL" in start)
     if start.startswith(TIFF):
         import tifffile
 
         with tifffile.TiffFile(path) as tiff:
-            page = tiff.pages.first
-            # Pillow knows the other colour spaces, such as CMYK.
-            plain = page.photometric in (0, 1, 2)
-            is_deep = plain and page.dtype not in (np.uint8, np.bool_)
-            return Header(page.imagewidth, page.imagelength, is_deep)
+            return _tiff_header(tiff)
     if start.startswith((b"P5", b"P6")):
         words = [word for line in start.splitlines() for word in line.partition(b"#")[0].split()]
-        return Header(int(words[1]), int(words[2]), int(words[3]) > 255)
+        is_deep, bands = int(words[3]) > 255, 3 if start.startswith(b"P6") else 1
+        return Header(int(words[1]), int(words[2]), is_deep, bands, not is_deep)
     return None
 
 
-def decode_plainly(path: Path) -> tuple[np.ndarray, int]:
-    """Return a file's pixels as bytes ``[height, width, channels]``, and its EXIF orientation."""
+def _tiff_header(tiff: Any) -> Header:
+    page, axes = tiff.pages.first, list(zip(_axes(tiff), tiff.series[0].shape, strict=True))
+    width, height = (dict(axes)[axis] for axis in "XY")
+    has_pages = len(tiff.series) > 1 or any(size > 1 for axis, size in axes if axis not in "YXCS")
+    if page.photometric not in (0, 1, 2):  # Pillow knows the other colour spaces, such as CMYK.
+        return Header(width, height, False, 3, True, tiff.pages.is_multipage)
+    bands = math.prod(size for axis, size in axes if axis in "CS") - (_alpha_band(page) is not None)
+    is_deep = page.dtype not in (np.uint8, np.bool_)
+    is_plain = (
+        not is_deep and "C" not in dict(axes) and bands == (3 if page.photometric == 2 else 1)
+    )
+    return Header(width, height, is_deep, bands, is_plain, has_pages)
+
+
+def _axes(tiff: Any) -> str:
+    axes, shape = tiff.series[0].axes, tiff.series[0].shape
+    if axes == "QYX" and min(shape[0], shape[2]) <= MOST_UNNAMED_BANDS:
+        return "CYX" if shape[0] <= shape[2] else "YXC"
+    return axes
+
+
+def _alpha_band(page: Any) -> int | None:
+    """Return its place from the end. Only a band that the file calls alpha is."""
+    extra = page.extrasamples
+    return next((at - len(extra) for at, kind in enumerate(extra) if kind != 0), None)
+
+
+def require_decoder(path: Path) -> None:
+    require_extra("imagecodecs", "scientific", f"{path}, which has over 8 bits or other bands,")
+
+
+def decode_raw(path: Path) -> Raw:
     import imagecodecs
+
+    content = path.read_bytes()
+    if content.startswith(TIFF):
+        return _decode_tiff(path)
+    if content.startswith(PNG):
+        values, orientation = np.atleast_3d(imagecodecs.png_decode(content)), 1
+        with suppress(Exception), Image.open(path, formats=["PNG"]) as image:
+            orientation = image.getexif().get(ORIENTATION_TAG, 1)
+        return Raw(*_without_alpha(values, None if values.shape[2] % 2 else -1), orientation)
+    header = read_header(path)
+    assert header is not None
+    count = header.width * header.height * header.bands
+    return Raw(
+        np.frombuffer(content[-2 * count :], ">u2").reshape(header.height, header.width, -1), None
+    )
+
+
+def _decode_tiff(path: Path) -> Raw:
     import tifffile
 
-    content, orientation, inverted = path.read_bytes(), 1, False
-    if content.startswith(PNG):
-        values = imagecodecs.png_decode(content)
-    elif content.startswith(TIFF):
-        with tifffile.TiffFile(path) as tiff:
-            page = tiff.pages.first
-            values = page.asarray()
-            values = np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values
-            orientation, inverted = page.tags.valueof(ORIENTATION_TAG, 1), page.photometric == 0
-            if NO_DATA_TAG in page.tags:
-                values = np.where(values == page.nodata, np.nan, values)
-            if values.ndim == 3 and values.shape[2] > 3 and not _has_alpha(page.extrasamples):
-                raise InputError(f"it has {values.shape[2]} bands: save the three that matter")
-    else:
-        width, height, _ = read_header(path) or (0, 0, False)
-        count = width * height * (3 if content.startswith(b"P6") else 1)
-        values = np.frombuffer(content[-2 * count :], ">u2").reshape(height, width, -1)
-    values = np.atleast_3d(values)
-    if values.dtype == np.uint8:
-        return values, orientation
-    colours = 3 if values.shape[2] >= 3 else 1
-    pixels, alpha = as_bytes(values[..., :colours]), values[..., colours:]
-    opacity = np.nan_to_num(alpha / (np.nanmax(alpha, initial=0) or 1))
-    layers = [255 - pixels if inverted else pixels, (255 * opacity).astype(np.uint8)]
-    return np.dstack(layers), orientation
+    with tifffile.TiffFile(path) as tiff:
+        page, axes = tiff.pages.first, _axes(tiff)
+        # A long stack is not held in memory for the sake of its first page.
+        values = tiff.series[0].asarray(out=None if axes.strip("YXCS") == "" else "memmap")
+        values = values[tuple(slice(None) if axis in "YXCS" else 0 for axis in axes)]
+        kept = [axis for axis in axes if axis in "YXCS"]
+        values = np.array(np.moveaxis(values, [kept.index("Y"), kept.index("X")], [0, 1]))
+        return Raw(
+            *_without_alpha(values.reshape(*values.shape[:2], -1), _alpha_band(page)),
+            page.tags.valueof(ORIENTATION_TAG, 1),
+            page.photometric == 2,
+            page.photometric == 0,
+            page.nodata if NO_DATA_TAG in page.tags else math.nan,
+        )
 
 
-def _has_alpha(extra_samples: tuple[int, ...]) -> bool:
-    return len(extra_samples) == 1 and extra_samples[0] != 0
+def _without_alpha(values: np.ndarray, band: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+    if band is None:
+        return values, None
+    alpha = np.nan_to_num(values[..., band] / (np.nanmax(values[..., band], initial=0) or 1))
+    return np.delete(values, band, axis=2), alpha
+
+
+def robust_ends(size: int) -> tuple[int, int]:
+    """Return the ranks of the lowest and the highest value, past hot and dead pixels."""
+    spare = min(size // 200, 8 + size // 100_000)
+    return spare, size - 1 - spare
 
 
 def as_bytes(values: np.ndarray) -> np.ndarray:
@@ -83,9 +147,8 @@ def as_bytes(values: np.ndarray) -> np.ndarray:
     known = values[np.isfinite(values)]
     if not known.size:
         return np.zeros(values.shape, np.uint8)
-    spare = min(known.size // 200, 8 + known.size // 100_000)  # Hot and dead pixels.
-    known.partition([spare, known.size - 1 - spare])
-    low, high = float(known[spare]), float(known[-1 - spare])
+    known.partition(ends := list(robust_ends(known.size)))
+    low, high = map(float, known[ends])
     if low == high:
         low, high = float(known.min()), float(known.max())
     top = next((top for top in SCALES if low >= 0 and high <= top), None)

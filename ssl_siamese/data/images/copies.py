@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -10,43 +11,44 @@ import torch
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, normalize
+from torch.nn.functional import normalize
 
 from ssl_siamese.data.cache.cached_encoding import encode_corpus
 from ssl_siamese.data.cache.feature_cache import FeatureCache
 from ssl_siamese.data.corpus import Copies, Corpus, Samples
 from ssl_siamese.data.images.encoding import Counting, Pixels
+from ssl_siamese.data.images.pictures import kind_of
+from ssl_siamese.data.images.reading import Reading
+from ssl_siamese.data.images.same_picture import is_same_picture
+from ssl_siamese.errors import InputError, some
 from ssl_siamese.labeling.search.graph_neighbors import nearest_others
 
 log = logging.getLogger(__name__)
 
 NAMED = 5
-THUMBNAILS = Pixels(1, 16, 16)
+THUMBNAILS, CLOSER_LOOK = Pixels(1, 16, 16), Pixels(3, 128, 128)
 CANDIDATES = 8
-# A near copy passes one of these: the correlation of the thumbnails, and the most that the two
-# differ in pixels and in features. Those are parts of how neighbours usually differ, since a fixed
-# camera makes all its pictures alike.
-LIMITS = [
-    (0.995, 0.01, 2),  # Resized, saved again or darkened.
-    (0.95, 0.1, 0.2),  # Trimmed.
-    (0.8, 0.5, 0.1),  # Shot again.
-]
+# A candidate's thumbnail differs by at most this, and by this part of the last candidate's.
+MOST_DIFFERENCE, GAP = 0.15, 0.3
+# So many look-alikes of one size and format are a fixed camera's, not a picture saved again.
+SERIES = 3
 
 
-def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None) -> Corpus:
+def without_leaks(corpus: Corpus, encoded: Callable[[Samples, Pixels], Tensor] | None) -> Corpus:
     """Note the copies among the training images, and leave theirs out of the held-out sets.
 
     Args:
-        thumbnails: Makes gray pictures by ``THUMBNAILS``. Without, only exact copies are found.
+        encoded: Makes small pictures of some images. Without, only exact copies are found.
     """
     parts, train = corpus.parts, corpus.train
     exact = _first_equal(row for part in parts for row in part.inputs)
     groups = exact
-    if thumbnails is not None:
+    if encoded is not None:
         distinct, position = exact.unique(return_inverse=True)
-        points = torch.cat([_points(part.inputs) for part in corpus.frozen.parts])[distinct]
-        pictures = torch.cat([thumbnails(part) for part in parts])[distinct]
-        groups = distinct[_near_groups(points, pictures)][position]
+        every = [picture for part in parts for picture in part.pictures(range(len(part)))]
+        blank = Samples.numbered(torch.empty(len(every), 0), torch.full((len(every),), -1))
+        images = replace(blank, originals=every).take(distinct)
+        groups = distinct[_near_groups(images, encoded, corpus.reading)][position]
 
     of_train, *of_others = groups.split(list(map(len, parts)))
     kept = {}
@@ -61,9 +63,16 @@ def without_leaks(corpus: Corpus, thumbnails: Callable[[Samples], Tensor] | None
     return corpus
 
 
-def thumbnails(samples: Samples, cache: FeatureCache | None, counting: Counting) -> Tensor:
+def shrunk(
+    samples: Samples, size: Pixels, cache: FeatureCache | None, counting: Counting
+) -> Tensor:
     with counting("Looking for copies", len(samples)) as advance:
-        return encode_corpus(Corpus([], samples), THUMBNAILS, cache, advance).train.inputs
+        found = encode_corpus(Corpus([], samples), size, cache, advance)
+    if found.skipped:
+        raise InputError(
+            f"an image has changed while it was read: {some([*found.skipped.values()])}"
+        )
+    return found.train.inputs
 
 
 def copy_groups(corpus: Corpus) -> list[Tensor]:
@@ -77,6 +86,7 @@ def copy_groups(corpus: Corpus) -> list[Tensor]:
 
 def _name_them(corpus: Corpus, leaks: dict[str, str]) -> None:
     ids, disputed = corpus.train.ids, corpus.under_two_labels()
+    names = [*map(repr, corpus.classes), "of no class"]
     for name, original in list(leaks.items())[:NAMED]:
         log.warning(
             "%s is left out of the test or validation set, as a copy of %s.", name, original
@@ -85,9 +95,7 @@ def _name_them(corpus: Corpus, leaks: dict[str, str]) -> None:
         log.warning("In all, %d held-out images are copies of training images.", len(leaks))
     for group in corpus.groups[disputed].unique()[:NAMED]:
         rows = disputed[corpus.groups[disputed] == group].tolist()
-        labels = (
-            f"{ids[row]} is {corpus.classes[corpus.train.labels[row]]!r}" for row in rows[:NAMED]
-        )
+        labels = (f"{ids[row]} is {names[corpus.train.labels[row]]}" for row in rows[:NAMED])
         log.warning("One image has two labels: %s.", ", ".join(labels))
 
 
@@ -100,34 +108,39 @@ def _first_equal(rows: Iterable[Tensor]) -> Tensor:
     return torch.tensor([first.setdefault(key, at) for at, key in enumerate(row_digests(rows))])
 
 
-def _points(inputs: Tensor) -> Tensor:
-    if inputs.ndim == 2:
-        return normalize(inputs, dim=1)
-    return torch.cat([_shapes(adaptive_avg_pool2d(part.float(), 6)) for part in inputs.split(256)])
-
-
-def _shapes(pictures: Tensor) -> Tensor:
-    """Return each picture at one brightness and contrast, so that products are correlations."""
-    values = pictures.flatten(1).float()
+def shapes_of(thumbnails: Tensor) -> Tensor:
+    """Return each at one brightness and contrast, so that products are correlations."""
+    values = thumbnails.flatten(1).float()
     return normalize(values - values.mean(dim=1, keepdim=True), dim=1)
 
 
-def _near_groups(points: Tensor, thumbnails: Tensor) -> Tensor:
+def _near_groups(
+    images: Samples, encoded: Callable[[Samples, Pixels], Tensor], reading: Reading | None
+) -> Tensor:
     """Return the first row of each row's group."""
-    count = len(points)
-    if count < 2:
+    if (count := len(images)) < 2:
         return torch.arange(count)
-    in_features, rows = nearest_others(points, min(CANDIDATES, count - 1))
-    shapes = _shapes(thumbnails)
-    correlation = torch.stack([(shapes * shapes[column]).sum(dim=1) for column in rows.T], dim=1)
-    alike = torch.zeros_like(rows, dtype=torch.bool)
-    for least, pixels, features in LIMITS:
-        alike |= (
-            (correlation >= least)
-            & (1 - correlation <= pixels * (1 - correlation[:, -1].median()))
-            & (in_features <= features * in_features[:, -1].median())
-        )
-    pairs = (alike.nonzero()[:, 0].numpy(), rows[alike].numpy())
-    links = coo_array((np.ones(len(pairs[0])), pairs), shape=(count, count))
+    shapes = shapes_of(encoded(images, replace(THUMBNAILS, reading=reading)))
+    squared, rows = nearest_others(shapes, min(CANDIDATES, count - 1))
+    limit = GAP * squared[:, -1:] if count > CANDIDATES else torch.inf
+    alike = (squared <= 2 * MOST_DIFFERENCE) & (squared <= limit)
+    pairs = torch.stack([alike.nonzero()[:, 0], rows[alike]]).sort(dim=0).values.unique(dim=1)
+
+    crowds = _firsts(pairs, count)
+    kinds = {
+        row: (int(crowds[row]), kind_of(images.originals[row])) for row in pairs.unique().tolist()
+    }
+    sizes = Counter(kinds.values())
+    links = [pair for pair in pairs.T.tolist() if all(sizes[kinds[row]] < SERIES for row in pair)]
+    wanted = sorted({row for pair in links for row in pair})
+    size = replace(CLOSER_LOOK, channels=reading.channels if reading else 3, reading=reading)
+    larger = encoded(images.take(torch.tensor(wanted)), size) if wanted else ()
+    closer = dict(zip(wanted, larger, strict=True))
+    same = [pair for pair in links if is_same_picture(*map(closer.__getitem__, pair))]
+    return _firsts(torch.tensor(same).long().view(-1, 2).T, count)
+
+
+def _firsts(pairs: Tensor, count: int) -> Tensor:
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs.numpy())), shape=(count, count))
     groups = connected_components(links, directed=False)[1]
     return torch.from_numpy(np.unique(groups, return_index=True)[1][groups])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any, Protocol
 
@@ -13,7 +13,8 @@ from PIL import Image
 from torch import Tensor
 
 from ssl_siamese.data.cache.feature_cache import CHUNK_SIZE
-from ssl_siamese.data.images.pictures import Picture, open_picture
+from ssl_siamese.data.images.pictures import Picture, open_bands
+from ssl_siamese.data.images.reading import Reading, in_colour
 from ssl_siamese.data.mapped import new_rows
 from ssl_siamese.errors import InputError
 
@@ -35,6 +36,10 @@ class Encoder(Protocol):
         """About how many pixels across it looks at."""
 
     @property
+    def reading(self) -> Reading | None:
+        """How a file's values become bytes."""
+
+    @property
     def blank(self) -> Tensor:
         """An input's shape and type."""
 
@@ -42,8 +47,11 @@ class Encoder(Protocol):
     def parts(self) -> dict[str, slice]:
         """By their keys, the encoders whose inputs are a part of this one's."""
 
+    def read(self, picture: Picture) -> Tensor:
+        """Decode and shrink one picture. This runs in many threads."""
+
     def prepare(self, image: Image.Image) -> Tensor:
-        """Shrink one image. This runs in many threads."""
+        """Shrink one that is decoded."""
 
     def finish(self, prepared: Sequence[Tensor]) -> Tensor:
         """Make inputs of some prepared images."""
@@ -64,11 +72,13 @@ class Pixels:
     height: int
     width: int
     least_side: int = 0
+    reading: Reading | None = None
 
     @property
     def key(self) -> str:
         key = f"pixels-{self.channels}x{self.height}x{self.width}-bytes"
-        return f"{key}-from-{self.least_side}" if self.least_side else key
+        key = f"{key}-from-{self.least_side}" if self.least_side else key
+        return key + (self.reading.key if self.reading else "")
 
     @property
     def parts(self) -> dict[str, slice]:
@@ -82,6 +92,17 @@ class Pixels:
     def blank(self) -> Tensor:
         return torch.zeros(self.channels, self.height, self.width, dtype=torch.uint8)
 
+    def read(self, picture: Picture) -> Tensor:
+        found = open_bands(picture, self.side, self.reading)
+        if isinstance(found, Image.Image):
+            return self.prepare(found)
+        if self.channels in (1, 3):
+            return self.prepare(Image.fromarray(in_colour(found)))
+        if found.shape[2] != self.channels:
+            raise InputError(f"it has {found.shape[2]} bands, and the model takes {self.channels}")
+        gray = replace(self, channels=1)
+        return torch.cat([gray.prepare(Image.fromarray(band)) for band in found.transpose(2, 0, 1)])
+
     def prepare(self, image: Image.Image) -> Tensor:
         small = image.convert("L" if self.channels == 1 else "RGB").resize(
             (self.width, self.height), Image.Resampling.BILINEAR
@@ -92,7 +113,8 @@ class Pixels:
         return torch.stack(list(prepared))
 
     def saved(self) -> dict[str, Any]:
-        return {"pixels": [self.channels, self.height, self.width], "least_side": self.least_side}
+        saved = {"pixels": [self.channels, self.height, self.width], "least_side": self.least_side}
+        return saved | {"reading": self.reading and asdict(self.reading)}
 
 
 def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | InputError]:
@@ -100,7 +122,7 @@ def encode(pictures: Sequence[Picture], encoder: Encoder) -> Iterator[Tensor | I
 
     def prepare(picture: Picture) -> Tensor | InputError:
         try:
-            return encoder.prepare(open_picture(picture, encoder.side))
+            return encoder.read(picture)
         except InputError as error:
             return InputError(str(error))  # Without the traceback, which holds the pixels.
 

@@ -1,4 +1,4 @@
-"""Open a picture as a viewer shows it: upright, in RGB, on white."""
+"""Open a picture as a viewer shows it: upright, in RGB, and with its subject in view."""
 
 import io
 from contextlib import suppress
@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 from pi_heif import register_heif_opener
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
 from torch import Tensor
 
-from ssl_siamese.data.images.bit_depth import as_bytes, decode_plainly, read_header
-from ssl_siamese.errors import InputError, MissingExtraError, require_extra
+from ssl_siamese.data.images.bit_depth import as_bytes, decode_raw, read_header, require_decoder
+from ssl_siamese.data.images.reading import Reading, in_colour
+from ssl_siamese.errors import InputError, MissingExtraError
 
 # A file, or uint8 pixels [channels, height, width].
 Picture = Path | Tensor
@@ -24,17 +25,32 @@ LUMA = (0.299, 0.587, 0.114)
 LONG = 1.55
 # Named, since Pillow would also hand a file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "PPM", "AVIF", "HEIF")
+# A subject that is lighter than this, even where it is darkest, would be lost on white.
+LIGHT = 200
 TOO_LARGE = f"it has more than {MAX_PIXELS:,} pixels"
 
 _register_heif = cache(register_heif_opener)
 
 
-def open_picture(picture: Picture, side: int) -> Image.Image:
+def open_picture(picture: Picture, side: int, reading: Reading | None = None) -> Image.Image:
     """Decode a picture that will be shrunk to about ``side``, or raise with the cause."""
+    bands = open_bands(picture, side, reading)
+    return bands if isinstance(bands, Image.Image) else Image.fromarray(in_colour(bands))
+
+
+def open_bands(picture: Picture, side: int, reading: Reading | None) -> Image.Image | np.ndarray:
+    """Return an RGB image or, for other bands, bytes ``[height, width, bands]``."""
     if isinstance(picture, Tensor):
-        return Image.fromarray(picture.expand(3, -1, -1).permute(1, 2, 0).numpy())
+        return picture.permute(1, 2, 0).numpy()
     try:
-        return as_rgb(_decode(picture, side))
+        found = _decode(picture, side, reading)
+        if isinstance(found, Image.Image):
+            found = as_rgb(found, reading)
+            if reading and reading.n_bands:
+                raise InputError(
+                    f"it is an ordinary picture, where the others have {reading.n_bands} bands"
+                )
+        return reading.chosen(np.asarray(found)) if reading and reading.bands else found
     except (InputError, MissingExtraError):
         raise
     except Image.DecompressionBombError:
@@ -47,19 +63,18 @@ def open_picture(picture: Picture, side: int) -> Image.Image:
         raise InputError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
-def _decode(path: Path, side: int) -> Image.Image:
+def _decode(path: Path, side: int, reading: Reading | None) -> Image.Image | np.ndarray:
     header = None
     with suppress(Exception):  # Pillow may do better, and else names the cause.
         header = read_header(path)
     if header and header.width * header.height > MAX_PIXELS:
         raise Image.DecompressionBombError
-    if header and header.is_deep:
-        require_extra("imagecodecs", "scientific", f"{path}, which has over 8 bits a channel,")
-        return _without_metadata(path)
-    Image.init()
-    _register_heif()
+    # Pillow reads a part of such a file, and so did the models that have no reading.
+    if header and (header.is_deep or (reading and not header.is_plain)):
+        require_decoder(path)
+        return _decode_raw(path, reading)
     try:
-        with Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN]) as image:
+        with _opened(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.draft(None, (2 * side, 2 * side))  # A JPEG decodes far faster at a small scale.
@@ -68,12 +83,32 @@ def _decode(path: Path, side: int) -> Image.Image:
     except Exception:
         if not (header and find_spec("imagecodecs")):
             raise
-        return _without_metadata(path)  # Pillow gives up on a whole file for one bad chunk.
+        return _decode_raw(path, reading)  # Pillow gives up on a whole file for one bad chunk.
 
 
-def _without_metadata(path: Path) -> Image.Image:
-    pixels, orientation = decode_plainly(path)
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+def _decode_raw(path: Path, reading: Reading | None) -> Image.Image | np.ndarray:
+    raw = decode_raw(path)
+    values, alpha = raw.values, raw.alpha
+    if reading is None and values.shape[2] == 2:  # It took the second band for alpha.
+        values, alpha = values[..., :1], values[..., 1] / (np.nanmax(values[..., 1]) or 1)
+    if not (reading and reading.low) and values.dtype != np.uint8 and not np.isnan(raw.no_data):
+        values = np.where(values == raw.no_data, np.nan, values)
+    pixels = (reading or Reading()).as_bytes(values)
+    pixels = 255 - pixels if raw.is_inverted else pixels
+    if pixels.shape[2] not in (1, 3):
+        pixels = pixels if alpha is None else (pixels * alpha[..., None]).astype(np.uint8)
+        bands = (
+            _turned(Image.fromarray(band), raw.orientation) for band in pixels.transpose(2, 0, 1)
+        )
+        return np.dstack(list(map(np.asarray, bands)))
+    if alpha is not None:
+        pixels = np.dstack([pixels, (255 * np.nan_to_num(alpha).clip(0, 1)).astype(np.uint8)])
+    return _turned(
+        Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), raw.orientation
+    )
+
+
+def _turned(image: Image.Image, orientation: int) -> Image.Image:
     image.getexif()[ExifTags.Base.Orientation] = orientation
     return upright(image)
 
@@ -85,12 +120,28 @@ def upright(image: Image.Image) -> Image.Image:
     return image
 
 
-def as_jpeg(picture: Picture, side: int) -> bytes:
-    """Return it for a page, shrunk to fit ``side``."""
-    image, buffer = open_picture(picture, side), io.BytesIO()
+def as_jpeg(picture: Picture, side: int, reading: Reading | None) -> bytes:
+    """Return its pixels alone for a page, shrunk to fit ``side``."""
+    image, buffer = open_picture(picture, side, reading), io.BytesIO()
     image.thumbnail((side, side))
+    image.info.clear()
     image.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
+
+
+def kind_of(picture: Picture) -> tuple[object, ...]:
+    """Return its format and size, which a camera's pictures share."""
+    if isinstance(picture, Tensor):
+        return tuple(picture.shape)
+    with suppress(Exception), _opened(picture) as image:
+        return image.format, image.size
+    return (picture.suffix,)
+
+
+def _opened(path: Path) -> Image.Image:
+    Image.init()
+    _register_heif()
+    return Image.open(path, formats=[name for name in FORMATS if name in Image.OPEN])
 
 
 def is_long(size: tuple[int, int]) -> bool:
@@ -98,29 +149,37 @@ def is_long(size: tuple[int, int]) -> bool:
 
 
 def has_pages(path: Path) -> bool:
-    """Whether it is a TIFF or GIF that holds more than the one picture that is read."""
+    """Whether it holds more than the one picture that is read."""
     with suppress(Exception):  # Decoding will name the cause.
-        if path.suffix.lower() in (".tif", ".tiff"):
-            import tifffile
-
-            with tifffile.TiffFile(path) as tiff:
-                return tiff.pages.is_multipage
-        if path.suffix.lower() == ".gif":
-            with Image.open(path, formats=["GIF"]) as image:
+        if (suffix := path.suffix.lower()) in (".tif", ".tiff", ".png"):
+            return bool((header := read_header(path)) and header.has_pages)
+        if suffix in (".gif", ".webp", ".avif", ".heic", ".heif", ".hif"):
+            with _opened(path) as image:
                 return getattr(image, "is_animated", False)
     return False
 
 
-def as_rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image, reading: Reading | None = None) -> Image.Image:
+    """With no ``reading``, a deep picture is stretched by itself, and a subject is on white."""
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these to white.
-        image = Image.fromarray(as_bytes(np.asarray(image)))
+        values = np.asarray(image)[..., None]
+        image = Image.fromarray((reading.as_bytes if reading else as_bytes)(values)[..., 0])
     elif image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+        image = image.convert("RGBA")
+        ground = Image.new("RGBA", image.size, "black" if reading and _is_light(image) else "white")
+        image = Image.alpha_composite(ground, image).convert("RGB")
     if profile and image.mode in ("RGB", "CMYK"):
         with suppress(ImageCms.PyCMSError, OSError, TypeError):  # Viewers pass over a bad one too.
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
     return image.convert("RGB")
+
+
+def _is_light(image: Image.Image) -> bool:
+    subject = image.getchannel("A").point(lambda opacity: 255 * (opacity > 0))
+    if not subject.getbbox():
+        return False
+    shown = ImageStat.Stat(image.convert("L"), subject)
+    return shown.mean[0] - shown.stddev[0] > LIGHT

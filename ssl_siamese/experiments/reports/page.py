@@ -12,16 +12,22 @@ from ssl_siamese.experiments.reports.summary import Summary
 from ssl_siamese.io.ownership import write_own
 
 LARGEST_MATRIX = 30
+UNEQUAL = 3  # Times the smallest class.
 
 
-def write_page(path: Path, summary: Summary) -> Path:
+def render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("ssl_siamese.experiments.reports"),
         autoescape=True,
         undefined=StrictUndefined,
     )
     environment.filters["base64"] = lambda text: base64.b64encode(text.encode()).decode()
-    page = environment.get_template("report.html").render(
+    return environment.get_template(template).render(**values)
+
+
+def write_page(path: Path, summary: Summary) -> Path:
+    page = render(
+        "report.html",
         summary=summary,
         table=tables.cells(summary),
         notes=tables.notes(summary),
@@ -51,10 +57,16 @@ def _detail(run: Run, alone: bool) -> dict[str, Any]:
         if count and true != guessed
     ]
     own_data = run.job.choices.get("dataset") in ("folder", "arrays", "torch")
+    review = run.folder.read_review() if run.folder.review.exists() else None
+    sizes = (
+        {row["name"]: row["given"] + row["guessed"] for row in review["classes"]} if review else {}
+    )
     return {
+        "sizes": sizes,
+        "is_unequal": bool(sizes) and max(sizes.values()) > UNEQUAL * min(sizes.values()),
         "run": run,
         "plots": drawn,
-        "review": run.folder.read_review() if run.folder.review.exists() else None,
+        "review": review,
         # The owner of a folder asks about its images first, and about the method later.
         "leads": alone and own_data and run.folder.review.exists(),
         "matrix": matrix if len(classes) <= LARGEST_MATRIX else None,

@@ -161,6 +161,31 @@ def pseudo_label_plot(run: Run) -> Plot:
     return plot
 
 
+def confidence_plots(metrics: dict[str, Any]) -> list[Plot]:
+    if not metrics["accepted"]:
+        return []
+    accepted = Plot(
+        "The error among the images that a min_confidence accepts, with its 95% interval."
+    )
+    with _drawing(accepted) as (axes,):
+        shares, errors = ([row[key] for row in metrics["accepted"]] for key in ("share", "error"))
+        ends = np.array([row["error_interval"] for row in metrics["accepted"]]).T
+        axes.plot(shares, errors, marker=".")
+        axes.fill_between(shares, *ends, alpha=0.15)
+        axes.set(xlabel="images accepted %", ylabel="error among them %", ylim=(0, None))
+    calibration = Plot("Calibration. Points below the line are surer than they should be.")
+    with _drawing(calibration) as (axes,):
+        said, wrong = (
+            np.array([row[key] for row in metrics["calibration"]])
+            for key in ("confidence", "error")
+        )
+        ends = np.array([row["error_interval"] for row in metrics["calibration"]]).T
+        axes.plot([0, 100], [0, 100], color="gray", linewidth=0.8)
+        axes.errorbar(said, 100 - wrong, abs(ends - wrong)[::-1], fmt="o")
+        axes.set(xlabel="confidence %", ylabel="right %")
+    return [accepted, calibration]
+
+
 def _two_dimensional(points: np.ndarray) -> np.ndarray:
     if points.shape[1] <= 2 or len(points) < 5 or not points.std(axis=0).any():
         return np.pad(points, ((0, 0), (0, 1)))[:, :2]

@@ -33,6 +33,13 @@ class Run:
         return None if unused else self.job.value(key)
 
     @property
+    def by_class(self) -> dict[str, Any]:
+        """The figures for each class: on the test set, or else by the folds. There may be none."""
+        return (
+            self.result if self.result.get("per_class") else self.result["cross_validation"] or {}
+        )
+
+    @property
     def class_titles(self) -> dict[str, str]:
         """What the report calls each class."""
         classes, names = self.result["classes"], CLASS_NAMES.get(self.job.value("dataset.name"))

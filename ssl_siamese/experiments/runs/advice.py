@@ -18,13 +18,14 @@ SURE = 0.8
 class Advice:
     def __init__(self, corpus: Corpus, outcome: Outcome, seed: int) -> None:
         self.outcome, self.given = outcome, rows_of(outcome.split.given)
+        self.known = rows_of((corpus.train.answers >= 0) | corpus.train.with_status("skipped"))
         self.labels, self.confidence = outcome.transduction()
         self.suggester = Suggester(outcome.points(), corpus.groups, seed)
 
     def label_next(self, count: int) -> list[tuple[int, str]]:
         """Return rows, each with how it was picked. People stop early, so the random are spaced."""
         kinds = ["suggested" if at % RANDOM_EVERY else "random" for at in range(1, count + 1)]
-        return self.suggester.pick(self.given, self.outcome.predictions, kinds)
+        return self.suggester.pick(self.known, self.outcome.predictions, kinds)
 
     def stranger_groups(self) -> list[Tensor]:
         rows = rows_of(self.outcome.strangers)

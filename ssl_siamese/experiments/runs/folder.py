@@ -40,6 +40,7 @@ class Job:
         failure: Why the last attempt failed, if it did.
         waited: The seconds that its attempts have taken, start-up, features and folds included.
         chosen: The keys that the user has set, by typing them or in a config file.
+        probe: The backbone's features of a fixed picture, to notice weights that change.
     """
 
     typed: list[str]
@@ -49,6 +50,7 @@ class Job:
     failure: str | None = None
     waited: float | None = None
     chosen: list[str] = field(default_factory=list)
+    probe: list[float] | None = None
     format_version: int = migrations.JOB_VERSION
 
     @cached_property

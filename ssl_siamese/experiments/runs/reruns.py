@@ -11,7 +11,7 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.experiments.runs.folder import EARLIER, Job, RunFolder
 from ssl_siamese.experiments.runs.results import LABELS_HEADER, write_floored
 from ssl_siamese.io.ownership import require_own, seal, seal_of
-from ssl_siamese.io.storage import require_intact
+from ssl_siamese.io.storage import require_intact, write_atomically
 from ssl_siamese.io.tables import headed, unescape
 
 log = logging.getLogger(__name__)
@@ -21,13 +21,23 @@ OF_LOGGERS = ("csv", "mlflow.db", "artifacts", "wandb", "logger.json")
 
 def put_away(folder: RunFolder, labels: Path | None) -> None:
     """Move the last round into ``earlier/N``. The new round's ``labels`` stay, in case it fails."""
-    targets = (folder.path / EARLIER / str(number) for number in itertools.count(1))
-    target = next(path for path in targets if not (path / folder.job.name).exists())
-    target.mkdir(parents=True, exist_ok=True)
     logs = [folder.log, *(folder.path / name for name in OF_LOGGERS if folder.logger.exists())]
-    others = [path for path in logs if path.exists()]
+    moving, job = (
+        [path for path in logs if path.exists()] + folder.own_files(),
+        folder.job.read_bytes(),
+    )
+
+    def is_free(target: Path) -> bool:
+        """So is the folder of a move of this very round that was cut short."""
+        is_ours = not (kept := target / folder.job.name).exists() or kept.read_bytes() == job
+        gone = (path for path in moving if not (labels and path.samefile(labels)))
+        return is_ours and not any((target / path.name).exists() for path in gone)
+
+    target = next(filter(is_free, (folder.path / EARLIER / str(n) for n in itertools.count(1))))
+    target.mkdir(parents=True, exist_ok=True)
+    write_atomically(target / folder.job.name, job)
     # What marks the folder as a run's goes last, so that a move that is cut short is taken up.
-    for path in sorted(others + folder.own_files(), key=lambda path: path == folder.result):
+    for path in sorted(moving, key=lambda path: path == folder.result):
         if seal_of(path).exists():
             seal_of(path).replace(seal_of(target / path.name))
         if labels and path.samefile(labels):
@@ -35,7 +45,6 @@ def put_away(folder: RunFolder, labels: Path | None) -> None:
             seal(path, path.read_bytes())
         else:
             path.replace(target / path.name)
-    shutil.copy2(folder.job, target)
     log.info("The images or labels have changed. The last round is kept in %s.", target)
 
 
@@ -66,9 +75,11 @@ def _without_floor(
     source = folder.all_labels if folder.all_labels.exists() else folder.labels
     for path in (folder.labels, source):
         require_own(path, headed(LABELS_HEADER[:5]))
-    text = source.read_text("utf-8")
+    text = source.read_text("utf-8-sig")
     header, *rows = ([*map(unescape, cells)] for cells in csv.reader(io.StringIO(text)))
-    if floor < was and not all(row[1] for row in rows if float(row[2]) >= floor):
+    if floor < was and not all(
+        row[1] for row in rows if floor <= float(row[2]) < was and "none" not in row[8:9]
+    ):
         raise InputError(
             f"{folder.path} has not kept the guesses below {was}. Delete its result.json, and the "
             "same command makes them again from the saved state"

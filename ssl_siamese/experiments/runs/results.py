@@ -11,7 +11,9 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus, Samples
+from ssl_siamese.data.sources.entries import CARRIED, Entry, mark_of
 from ssl_siamese.engine.large_pool import Labels
+from ssl_siamese.evaluation.by_class import class_figures
 from ssl_siamese.experiments.runs.folder import RunFolder
 from ssl_siamese.io.migrations import RESULT_VERSION
 from ssl_siamese.io.storage import write_atomically, write_json
@@ -20,6 +22,7 @@ from ssl_siamese.methods.outcome import Outcome
 from ssl_siamese.models.backbones.backbone import Backbone
 
 LABELS_HEADER = ["id", "label", "confidence", "source", "meta_iteration", "guess", "picked"]
+LABELS_HEADER += ["nearest", *CARRIED]
 SAMPLE_SIZE = 1000
 # Each file is decoded again for its thumbnail, and a rerun should take seconds.
 SAMPLE_SIZE_OF_FILES = 200
@@ -48,25 +51,46 @@ def snapshot_rows(corpus: Corpus) -> tuple[Samples, Tensor]:
 def write_snapshot(folder: RunFolder, snapshot: Snapshot) -> None:
     buffer = io.BytesIO()
     before, after = snapshot.before.cpu().numpy(), snapshot.after.cpu().numpy()
-    np.savez(buffer, labels=snapshot.labels.numpy(), before=before, after=after)
+    ids = np.array(snapshot.samples.ids, dtype=str)
+    np.savez(buffer, ids=ids, labels=snapshot.labels.numpy(), before=before, after=after)
     write_atomically(folder.embeddings, buffer.getvalue())
+
+
+def given_entries(corpus: Corpus) -> dict[str, Entry]:
+    """Return the user's answers for the training images, each with the mark of its file."""
+    train, names, entries = corpus.train, [*corpus.classes, ""], {}
+    for row, (name, code) in enumerate(zip(train.ids, train.labels.tolist(), strict=True)):
+        if code >= 0 or name in train.statuses:
+            file = train.originals[row] if train.originals else None
+            entries[name] = Entry(
+                names[code],
+                train.picked.get(name, ""),
+                "" if code >= 0 else train.statuses[name],
+                group=train.groups.get(name, ""),
+                mark=mark_of(file) if isinstance(file, Path) else "",
+            )
+    return entries
 
 
 def write_labels(folder: RunFolder, corpus: Corpus, every: Labels, floor: float) -> None:
     """Write ``labels.csv``. Its column ``guess`` shows later which labels the user has changed."""
 
+    said = given_entries(corpus)
+
     def rows() -> Iterator[list[Any]]:
-        columns = (column.tolist() for column in (every.labels, every.confidence, every.since))
-        for name, label, sure, since in zip(every.ids, *columns, strict=True):
-            yield [
-                name,
-                corpus.classes[label],
-                round(sure, 4),
-                "given" if since == 0 else "pseudo" if since > 0 else "predicted",
-                since if since >= 0 else "",
-                corpus.classes[label] if since else "",
-                corpus.train.picked.get(name, ""),
-            ]
+        columns = (column.tolist() for column in every[1:])
+        for name, code, sure, since, is_stranger in zip(every.ids, *columns, strict=True):
+            entry = said.get(name) or Entry(group=corpus.train.groups.get(name, ""))
+            nearest, source = corpus.classes[code], "pseudo" if since > 0 else "predicted"
+            if entry.answer:
+                cells = [entry.label, 1.0, "given", 0, "", entry.picked]
+            else:
+                guess, entry = (
+                    nearest * (not is_stranger),
+                    entry._replace(status="none" * is_stranger),
+                )
+                cells = [guess, round(sure, 4), source, since if since > 0 else "", guess, ""]
+            yield [name, *cells, nearest, *entry.carried()]
 
     write_floored(folder, LABELS_HEADER, rows, floor)
 
@@ -92,6 +116,7 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, n_images: 
         "test_error": last["test_error"],
         "supervised_only_error": first["test_error"] if outcome.has_supervised_fit else None,
         "validation_error": last["validation_error"],
+        **by_class(corpus.classes, outcome.confusion),
         "cross_validation": outcome.estimate(),
         "pretrained": isinstance(outcome.classifier.encoder, Backbone),
         "frozen_because": outcome.frozen_because,
@@ -103,3 +128,10 @@ def write_result(folder: RunFolder, corpus: Corpus, outcome: Outcome, n_images: 
         "confusion_matrix": None if outcome.confusion is None else outcome.confusion.tolist(),
     }
     write_json(folder.result, result)
+
+
+def by_class(classes: list[str], confusion: Tensor | None) -> dict[str, Any]:
+    if confusion is None:
+        return dict.fromkeys(["balanced_error", "macro_f1", "per_class"])
+    cells = torch.arange(confusion.numel()).repeat_interleave(confusion.flatten())
+    return class_figures(classes, cells // len(classes), cells % len(classes))

@@ -1,6 +1,7 @@
 """Write what a person should look at after a run: ``review.json``, and the tables beside it."""
 
 import base64
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,15 +10,19 @@ from torch import Tensor
 from ssl_siamese.data.corpus import Corpus
 from ssl_siamese.data.images.copies import copy_groups
 from ssl_siamese.data.images.pictures import Picture, as_jpeg
+from ssl_siamese.data.sources.entries import CARRIED, Entry, mark_of
 from ssl_siamese.engine.large_pool import Labels
 from ssl_siamese.errors import InputError
+from ssl_siamese.evaluation.by_class import largest_mistakes
 from ssl_siamese.experiments.runs.advice import SURE, Advice
 from ssl_siamese.experiments.runs.folder import RunFolder
+from ssl_siamese.experiments.runs.results import given_entries
 from ssl_siamese.io.migrations import RESULT_VERSION
 from ssl_siamese.io.storage import write_json
 from ssl_siamese.io.tables import write_csv
 from ssl_siamese.methods.outcome import Outcome
 
+NEXT_HEADER = ["file", "label", "guess", "picked", *CARRIED]
 SUGGESTIONS = 30
 SUSPECTS = 20
 CONFUSED_PAIRS = 4
@@ -27,6 +32,7 @@ THUMBNAIL_SIDE = 96
 MOST_SHOWN = 5
 MOST_THUMBNAILS = 1000
 COPIES_SHOWN = 8
+MOST_JUDGED = 2000
 
 
 def write_review(
@@ -44,7 +50,7 @@ def write_review(
                 "guess": classes[guesses[row]],
                 "confidence": round(float(confidence[row]), 4),
                 "stranger": bool(strangers[row]),
-                "thumbnail": next(map(_thumbnail, train.pictures([row])), None),
+                "thumbnail": next((_thumbnail(p, corpus) for p in train.pictures([row])), None),
             }
             for row in rows.tolist()
         ]
@@ -56,12 +62,12 @@ def write_review(
     picks = advice.label_next(SUGGESTIONS)
     suspects, guesses = advice.suspects()
     copies, disputed = copy_groups(corpus), corpus.under_two_labels()
-    guessed = every.since != 0
-    placed, sure = guessed & ~every.strangers, every.confidence >= SURE
+    skipped = torch.tensor([train.statuses.get(name) == "skipped" for name in every.ids])
+    placed, sure = (every.since != 0) & ~every.strangers & ~skipped, every.confidence >= SURE
     stand_for = int(every.strangers.sum()) / max(1, int(strangers.sum()))
     review = {
         "format_version": RESULT_VERSION,
-        "guesses_above": [[p, int((every.confidence[guessed] >= p).sum())] for p in FLOORS],
+        "guesses_above": [[p, int((every.confidence[placed] >= p).sum())] for p in FLOORS],
         "sampled": len(train) if len(train) < len(every.ids) else None,
         "label_next": cards(torch.tensor([row for row, _ in picks])),
         "suspects": cards(suspects[:SUSPECTS], guesses),
@@ -77,7 +83,9 @@ def write_review(
             for label, (name, rows) in enumerate(zip(classes, by_class, strict=True))
         ],
         "skipped": corpus.skipped,
-        "tells_strangers": outcome.predictions.familiarity is not None,
+        "reading": corpus.reading and corpus.reading.describe(),
+        "mistakes": _mistakes(corpus, outcome),
+        "tells_strangers": outcome.classifier.memory is not None,
         "strangers": [
             {"count": round(len(rows) * stand_for), "cards": cards(rows[: 2 * MOST_SHOWN])}
             for rows in advice.stranger_groups()
@@ -100,19 +108,53 @@ def write_review(
     write_json(folder.review, review)
 
     # With the given labels below the suggestions, the filled-in file is all that a rerun needs.
-    table = [
-        (train.ids[row], "", "" if strangers[row] else classes[labels[row]], how)
-        for row, how in picks
-    ]
-    for row in advice.given.tolist():
-        table.append(
-            (train.ids[row], classes[labels[row]], "", train.picked.get(train.ids[row], ""))
-        )
-    # Without the byte-order mark, Excel would garble names and then save them so.
-    write_csv(folder.label_next, ["file", "label", "guess", "picked"], table, encoding="utf-8-sig")
+    table = []
+    for row, how in picks:
+        entry = Entry(group=train.groups.get(train.ids[row], ""))
+        guess = "" if strangers[row] else classes[labels[row]]
+        table.append([train.ids[row], "", guess, how, *entry.carried()])
+    files = {
+        n: f for part in corpus.parts[1:] for n, f in zip(part.ids, part.originals, strict=False)
+    }
+    held_out = {
+        name: entry._replace(mark=mark_of(file))
+        for name, entry in corpus.held_out_rows.items()
+        if isinstance(file := files.get(name), Path)
+    }
+    for name, entry in (held_out | given_entries(corpus)).items():
+        table.append([name, entry.label, "", entry.picked, *entry.carried()])
+    write_csv(folder.label_next, NEXT_HEADER, table, encoding="utf-8-sig")
     if corpus.skipped:
         write_csv(folder.skipped, ["id", "cause"], corpus.skipped.items())
     _write_copies(folder, corpus, copies)
+
+
+def _mistakes(corpus: Corpus, outcome: Outcome) -> list[dict[str, Any]]:
+    """Return the images behind the largest cells of the test set's confusion, or the folds'."""
+    if corpus.test:
+        samples, rows = corpus.test, torch.arange(len(corpus.test))[:MOST_JUDGED]
+        guesses = outcome.classifier.classify(samples.inputs[: len(rows)], exact=False)[1].argmax(
+            dim=1
+        )
+    elif found := outcome.held_out:
+        known = (found.labels >= 0) & (found.guesses >= 0)
+        samples, rows, guesses = corpus.train, found.rows[known], found.guesses[known]
+    else:
+        return []
+    return [
+        {
+            "names": [corpus.classes[label], corpus.classes[guess]],
+            "count": len(members),
+            "cards": [
+                {"id": samples.ids[row], "thumbnail": _thumbnail(picture, corpus)}
+                for row in rows[members[:MOST_SHOWN]].tolist()
+                for picture in samples.pictures([row])
+            ],
+        }
+        for label, guess, members in largest_mistakes(
+            samples.labels[rows], guesses, CONFUSED_PAIRS * 2
+        )
+    ]
 
 
 def _write_copies(folder: RunFolder, corpus: Corpus, groups: list[Tensor]) -> None:
@@ -129,9 +171,9 @@ def _write_copies(folder: RunFolder, corpus: Corpus, groups: list[Tensor]) -> No
         write_csv(folder.copies, ["id", "copy_of", "kind"], table)
 
 
-def _thumbnail(picture: Picture) -> str | None:
+def _thumbnail(picture: Picture, corpus: Corpus) -> str | None:
     """Return a JPEG in base64."""
     try:
-        return base64.b64encode(as_jpeg(picture, THUMBNAIL_SIDE)).decode()
+        return base64.b64encode(as_jpeg(picture, THUMBNAIL_SIDE, corpus.reading)).decode()
     except InputError:  # The file was moved while the run trained.
         return None

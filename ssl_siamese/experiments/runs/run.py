@@ -37,7 +37,12 @@ def train_in_folder(
         labels = drawn.labels if corpus.test else outcome.transduction()[0]
         after = outcome.classifier.embedder.embed(drawn.inputs, rows)
         snapshot = results.Snapshot(drawn.take(rows), labels[rows], before, after)
-        tensorboard.write_projector(snapshot, corpus.classes)
+        tensorboard.write_projector(snapshot, corpus.classes, corpus.reading)
+        steps = sum(entry["steps"] for entry in outcome.history)
+        tensorboard.write_by_class(
+            results.by_class(corpus.classes, outcome.confusion), "test", steps
+        )
+        tensorboard.write_by_class(outcome.estimate() or {}, "estimated", steps)
         tensorboard.write_hyperparameters(job, outcome.history)
 
     results.write_snapshot(folder, snapshot)

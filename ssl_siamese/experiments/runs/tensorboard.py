@@ -7,6 +7,7 @@ from typing import Any
 from lightning.pytorch.loggers import TensorBoardLogger
 
 from ssl_siamese.data.images.encoding import Pixels, encode_all
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.engine.state import RunState
 from ssl_siamese.errors import InputError
 from ssl_siamese.experiments.runs.folder import Job, RunFolder
@@ -50,11 +51,26 @@ class TensorBoardLog(TensorBoardLogger):
         steps = sum(entry["steps"] for entry in history)
         self.log_hyperparams(typed | job.choices | settings, finals, steps)
 
-    def write_projector(self, snapshot: Snapshot, classes: list[str]) -> None:
+    def write_by_class(self, figures: dict[str, Any], prefix: str, step: int) -> None:
+        if not figures.get("per_class"):
+            return
+        scalars = {f"{prefix}/{key}": figures[key] for key in ("balanced_error", "macro_f1")}
+        for name, row in figures["per_class"].items():
+            scalars |= {
+                f"{prefix}_{key}/{name}": row[key] for key in ("precision", "recall", "count")
+            }
+        self.log_metrics(scalars, step)
+
+    def write_projector(
+        self, snapshot: Snapshot, classes: list[str], reading: Reading | None
+    ) -> None:
         thumbnails = None
         if pictures := snapshot.samples.pictures(range(len(snapshot.samples))):
             with suppress(InputError):  # A file was moved while the run trained.
-                thumbnails = encode_all(pictures, Pixels(3, THUMBNAIL_SIDE, THUMBNAIL_SIDE)) / 255
+                thumbnails = (
+                    encode_all(pictures, Pixels(3, THUMBNAIL_SIDE, THUMBNAIL_SIDE, reading=reading))
+                    / 255
+                )
         names = [escape(" ".join(classes[label].split())) for label in snapshot.labels.tolist()]
         shutil.rmtree(self.folder.path / "00000" / "embedding", ignore_errors=True)
         self.experiment.add_embedding(snapshot.after.cpu(), names, thumbnails, tag="embedding")

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
 
 from ssl_siamese.data.cache.feature_cache import UNREADABLE, FeatureCache, digest_of
 from ssl_siamese.data.images.encoding import BATCH_SIZE, Counting
-from ssl_siamese.data.images.pictures import Picture, open_picture
+from ssl_siamese.data.images.pictures import Picture
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.errors import InputError
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.backbones.patterns import Patterns
@@ -24,7 +23,6 @@ from ssl_siamese.models.backbones.patterns import Patterns
 log = logging.getLogger(__name__)
 
 SAMPLE_SIZE = 256
-SAME_WEIGHTS = 0.9999  # The least cosine between a probe's features, then and now.
 
 
 class AdaptedBackbone(Backbone):
@@ -61,20 +59,20 @@ class AdaptedBackbone(Backbone):
         """A hub's backbone is only named. A folder's is kept whole, since folders move."""
         if self.name is None or Path(self.name).expanduser().is_dir():
             return self._whole()
-        named = {"name": self.name, "probe": _probe(self), "patterns": self._patterns()}
-        return named | {"tiles": self.tiles, "precision": self.preferred}
+        named = {"name": self.name, "probe": self.probe(), "patterns": self._patterns()}
+        reading = self.reading and asdict(self.reading)
+        return named | {"tiles": self.tiles, "precision": self.preferred, "reading": reading}
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> Backbone:
+    def from_saved(cls, saved: dict[str, Any], data_dir: Path | None = None) -> Backbone:
         if "backbone" in saved:
             return cls(Backbone.from_saved(saved), Patterns(**saved["patterns"]))
-        frozen = Backbone(saved["name"], tiles=saved["tiles"])
-        now, then = _probe(frozen), saved["probe"]
-        if now.shape != then.shape or cosine_similarity(now, then, dim=0) < SAME_WEIGHTS:
+        frozen = Backbone(saved["name"], tiles=saved["tiles"], data_dir=data_dir)
+        if not frozen.is_as_probed(saved["probe"]):
             raise InputError(
                 f"the backbone {saved['name']} has other weights than it was made with"
             )
-        frozen.preferred = saved["precision"]
+        frozen.preferred, frozen.reading = saved["precision"], Reading.from_saved(saved["reading"])
         return cls(frozen.to("cpu"), Patterns(**saved["patterns"]))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -131,7 +129,7 @@ class PatternLearner:
             prepared = []
             for picture in (pictures := self.sample[start : start + BATCH_SIZE]):
                 with suppress(InputError):  # The pass over all pictures names it.
-                    prepared.append(backbone.prepare(open_picture(picture, backbone.side)))
+                    prepared.append(backbone.read(picture))
             if prepared:
                 parts = backbone.run(backbone.network.with_tokens, torch.cat(prepared))
                 own, patches = (torch.cat(column).cpu() for column in zip(*parts, strict=True))
@@ -140,12 +138,3 @@ class PatternLearner:
                 tokens += patches.bfloat16().split(counts)
             advance(len(pictures))
         return features, tokens
-
-
-@torch.no_grad()
-def _probe(backbone: Backbone) -> Tensor:
-    """Return the exact features of a fixed picture. They tell other weights, in any file format."""
-    pixels = (torch.arange(96 * 96 * 3) ** 2 % 251).view(96, 96, 3).byte()
-    view = backbone.prepare(Image.fromarray(pixels.numpy()))
-    backbone.network.use_int8(False)
-    return backbone.network(view.to(backbone.device) / 255)[0].cpu()

@@ -4,7 +4,9 @@ import copy
 import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ssl_siamese.data.images.encoding import BATCH_SIZE
-from ssl_siamese.data.images.pictures import is_long
+from ssl_siamese.data.images.pictures import Picture, is_long, open_picture
+from ssl_siamese.data.images.reading import Reading
 from ssl_siamese.errors import InputError
 from ssl_siamese.hardware import map_on_own_cores, uses_bfloat16
 from ssl_siamese.io import migrations
@@ -24,6 +27,7 @@ from ssl_siamese.models.backbones.pooled import PooledFeatures
 
 # A thinner strip is squeezed: scaling its short side up to the crop would take gigabytes.
 LONGEST = 8
+SAME_WEIGHTS = 0.01  # The most that a probe's features differ from device to device.
 
 
 class Backbone:
@@ -35,12 +39,15 @@ class Backbone:
     # What the features were made in, if the model says, and what they are made in on this device.
     preferred: str | None = None
     precision = "float32"
+    reading: Reading | None = None
     name: str | None = None  # One from a model file has none.
     network: Dinov2 | PooledFeatures
 
-    def __init__(self, name: str, frozen: bool = True, tiles: bool = False) -> None:
+    def __init__(
+        self, name: str, frozen: bool = True, tiles: bool = False, data_dir: Path | None = None
+    ) -> None:
         self.name, self.frozen, self.tiles = name, frozen, frozen and tiles
-        model, self.processor = pretrained.load(name)
+        model, self.processor = pretrained.load(name, data_dir)
         try:
             is_dinov2 = frozen and model.config.model_type == "dinov2"
             if is_dinov2 and dinov2.is_usual(files := pretrained.as_files(model, self.processor)):
@@ -102,10 +109,11 @@ class Backbone:
 
     @property
     def key(self) -> str:
+        reading = self.reading.key if self.reading else ""
         if not self.frozen:
-            return f"crops-{self._digest}-bytes"
+            return f"crops-{self._digest}-bytes{reading}"
         pooling, tiles = "-mean" * self.network.mean_pooled, "-tiles" * self.tiles
-        return f"features-{self._digest}-{self.precision}{pooling}{tiles}"
+        return f"features-{self._digest}-{self.precision}{pooling}{tiles}{reading}"
 
     @property
     def parts(self) -> dict[str, slice]:
@@ -126,6 +134,23 @@ class Backbone:
         for weight in self.network.weights() if self.frozen else ():
             digest.update(weight.cpu().numpy().tobytes())
         return digest.hexdigest()[:24]
+
+    @torch.no_grad()
+    def probe(self) -> Tensor:
+        """Return a fixed picture's exact features. They tell other weights, in any file format."""
+        pixels = (torch.arange(96 * 96 * 3) ** 2 % 251).view(96, 96, 3).byte()
+        view = self.prepare(Image.fromarray(pixels.numpy())).to(self.device)
+        self.network.use_int8(False)
+        return self.network(view / 255)[0].cpu()
+
+    def is_as_probed(self, probe: Tensor) -> bool:
+        now = self.probe()
+        return now.shape == probe.shape and bool(
+            (now - probe).norm() <= SAME_WEIGHTS * probe.norm()
+        )
+
+    def read(self, picture: Picture) -> Tensor:
+        return self.prepare(open_picture(picture, self.side, self.reading))
 
     def prepare(self, image: Image.Image) -> Tensor:
         """Return ``[views, channels, height, width]``."""
@@ -181,6 +206,7 @@ class Backbone:
             "tiles": self.tiles,
             "mean_pooled": self.network.mean_pooled,
             "precision": self.preferred,
+            "reading": self.reading and asdict(self.reading),
         }
 
     @classmethod
@@ -195,7 +221,10 @@ class Backbone:
                 backbone = cls(folder, saved["frozen"], saved["tiles"])
             backbone.name = None
             backbone.network.mean_pooled = saved["mean_pooled"]
-        backbone.preferred = saved["precision"]
+        backbone.preferred, backbone.reading = (
+            saved["precision"],
+            Reading.from_saved(saved["reading"]),
+        )
         return backbone.to("cpu")
 
     def __reduce__(self) -> tuple[Any, ...]:

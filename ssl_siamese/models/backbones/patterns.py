@@ -71,7 +71,7 @@ class Patterns:
         """From ``[views, tokens, width]`` to each view's best match of each pattern."""
         whitened = (_standardized(tokens) - self.centre) @ self.whitening
         common, rare = self.directions[: self.n_common], self.directions[self.n_common :]
-        # How far a patch lies from the usual is what marks a rare pattern, so that keeps its length.
+        # A rare pattern is marked by how far its patch lies from the usual, so length counts.
         matches = normalize(whitened, dim=2) @ common.T, whitened @ rare.T
         return torch.cat([match.amax(dim=1) for match in matches], dim=1)
 

@@ -1,10 +1,12 @@
 """A pretrained model and its processor: from a hub, a folder or a model file."""
 
 import json
+import logging
 import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,17 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.errors import InputError, require_extra
+from ssl_siamese.io.storage import default_data_dir
+
+log = logging.getLogger(__name__)
 
 DATA_FILES = re.compile(r"(preprocessor_)?config\.json|model[-\w]*\.safetensors(\.index\.json)?")
 # With these in a config, transformers and timm fetch or run more than the files hold.
 ACTIVE_KEYS = re.compile(r"_implementation|quantization|transformers_weights|checkpoint_path")
 
 
-def load(name: str) -> tuple[Any, Any]:
+def load(name: str, data_dir: Path | None = None) -> tuple[Any, Any]:
+    """A download goes into ``data_dir``. What is there, or in a usual cache, needs no network."""
     from transformers import AutoImageProcessor, AutoModel  # Slow to import.
 
     if ("/" not in name or name.startswith("timm/")) and not Path(name).expanduser().is_dir():
@@ -28,8 +34,7 @@ def load(name: str) -> tuple[Any, Any]:
             "pretrained_model_name_or_path": _location(name),
             "trust_remote_code": False,
         }
-        # Or it would ask the hub for news, and wait for minutes if that is down.
-        options["local_files_only"] = _is_cached(options["pretrained_model_name_or_path"])
+        options |= _cache_options(options["pretrained_model_name_or_path"], data_dir)
         with _quiet_transformers(), torch.random.fork_rng(devices=[]):
             processor = AutoImageProcessor.from_pretrained(**options)
             model, loading = AutoModel.from_pretrained(
@@ -79,12 +84,22 @@ def _passive(config: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config.items() if not ACTIVE_KEYS.search(key)}
 
 
-def _is_cached(location: str) -> bool:
+def _cache_options(location: str, data_dir: Path | None) -> dict[str, Any]:
     from huggingface_hub import try_to_load_from_cache
 
-    weights = ("model.safetensors", "pytorch_model.bin")
-    found = (try_to_load_from_cache(location, name) for name in weights)
-    return not Path(location).is_dir() and any(isinstance(path, str) for path in found)
+    if Path(location).is_dir():
+        return {}
+    ours = [
+        Path(folder).expanduser() / "backbones"
+        for folder in (data_dir, default_data_dir())
+        if folder
+    ]
+    for folder, name in product([*ours, None], ("model.safetensors", "pytorch_model.bin")):
+        if isinstance(try_to_load_from_cache(location, name, folder), str):
+            # Or it would ask the hub for news, and wait for minutes if that is down.
+            return {"cache_dir": folder, "local_files_only": True}
+    log.info("Downloading %s into %s.", location, ours[0])
+    return {"cache_dir": ours[0]}
 
 
 def _location(name: str) -> str:
@@ -100,14 +115,14 @@ def _location(name: str) -> str:
 
 @contextmanager
 def _quiet_transformers() -> Iterator[None]:
-    from transformers.utils import logging
+    from transformers.utils import logging as theirs
 
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    verbosity, bars = theirs.get_verbosity(), theirs.is_progress_bar_enabled()
+    theirs.set_verbosity_error()
+    theirs.disable_progress_bar()
     try:
         yield
     finally:
-        logging.set_verbosity(verbosity)
+        theirs.set_verbosity(verbosity)
         if bars:
-            logging.enable_progress_bar()
+            theirs.enable_progress_bar()

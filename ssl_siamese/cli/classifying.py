@@ -1,0 +1,54 @@
+"""Put image files through a saved model, as ``predict`` and ``evaluate`` do."""
+
+import itertools
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ssl_siamese.cli.terminal import counting
+from ssl_siamese.data.cache.cached_encoding import encode_through
+from ssl_siamese.data.cache.feature_cache import FeatureCache
+from ssl_siamese.data.images.encoding import encode
+from ssl_siamese.errors import InputError
+from ssl_siamese.io.storage import default_data_dir
+from ssl_siamese.models import Classifier
+from ssl_siamese.models.classifier import Verdict
+from ssl_siamese.models.model_file import data_dir_of
+
+FILES_AT_ONCE = 128
+
+
+def inputs_of(
+    classifier: Classifier, model: Path, files: Mapping[str, Path]
+) -> Iterator[dict[str, Tensor]]:
+    """Yield the inputs of the readable files by id, some at a time, and name the others."""
+    items, is_empty = zip(files, _encoded(classifier, model, [*files.values()]), strict=True), True
+    with counting("Classifying", len(files)) as advance:
+        while chunk := dict(itertools.islice(items, FILES_AT_ONCE)):
+            inputs = {name: item for name, item in chunk.items() if isinstance(item, Tensor)}
+            for name in sorted(chunk.keys() - inputs.keys()):
+                print(f"Skipped {name}: {chunk[name]}.", file=sys.stderr)
+            if inputs:
+                is_empty = False
+                yield inputs
+            advance(len(chunk))
+    if is_empty:
+        raise InputError("none of the images can be read")
+
+
+def joined(verdicts: list[Verdict]) -> Verdict:
+    return Verdict(*map(torch.cat, zip(*verdicts, strict=True)))
+
+
+def _encoded(
+    classifier: Classifier, model: Path, files: list[Path]
+) -> Iterator[Tensor | InputError]:
+    """Go through the cache of the model's run, or the usual one, if it has such inputs."""
+    encoder = classifier.picture_encoder()
+    for cache in map(FeatureCache.within, filter(None, [data_dir_of(model), default_data_dir()])):
+        if cache.has(encoder.key):
+            return encode_through(cache, files, encoder)
+    return encode(files, encoder)

@@ -1,0 +1,135 @@
+"""``ssl-siamese evaluate``: score a saved model on a labeled folder."""
+
+import json
+import logging
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ssl_siamese.app.collection import Collection
+from ssl_siamese.cli.classifying import inputs_of, joined
+from ssl_siamese.cli.terminal import logging_to_terminal
+from ssl_siamese.data.classes import class_names, spelling
+from ssl_siamese.data.sources.layout import role
+from ssl_siamese.errors import InputError, some
+from ssl_siamese.evaluation.metrics import metrics_of
+from ssl_siamese.experiments.reports.evaluation import Judged, is_evaluation, write_evaluation
+from ssl_siamese.experiments.runs.seen import TrainingImages
+from ssl_siamese.hardware import keep_freed_memory, pick_device
+from ssl_siamese.io.migrations import RESULT_VERSION
+from ssl_siamese.io.ownership import require_own, write_own
+from ssl_siamese.models import load_model
+
+log = logging.getLogger(__name__)
+
+
+def run(options: Namespace) -> int:
+    with logging_to_terminal():
+        _evaluate(options)
+    return 0
+
+
+def _evaluate(options: Namespace) -> None:
+    figures, page = options.out / "metrics.json", options.out / "report.html"
+    if options.out.resolve().is_relative_to(options.folder.resolve()):
+        raise InputError(f"--out must lie outside {options.folder}, which is never changed")
+    if options.out.is_file() or (options.out / "job.json").exists():
+        raise InputError(
+            f"--out must be a folder of its own, and {options.out} is a file or a run's"
+        )
+    require_own(figures, _holds_metrics)
+    require_own(page, is_evaluation)
+    truth, files = _labeled(options)
+    keep_freed_memory()
+    classifier = load_model(options.model, pick_device(options.device), options.allow)
+    known = {spelling(name): name for name in classifier.classes}
+    truth = {
+        n: to if to in classifier.classes else known.get(spelling(to), to)
+        for n, to in truth.items()
+    }
+    lacking = class_names(set(truth.values()) - set(classifier.classes))
+    if len(lacking) == len(set(truth.values())):
+        raise InputError(
+            f"the model lacks all of {some(lacking)}: its classes are {some(classifier.classes)}"
+        )
+
+    seen, verdicts, ids = TrainingImages(classifier, options.model), [], list[str]()
+    for chunk in inputs_of(classifier, options.model, files):
+        verdicts.append(classifier.verdict(inputs := torch.stack([*chunk.values()])))
+        seen.look_for({name: files[name] for name in chunk}, inputs, verdicts[-1].embeddings)
+        ids += chunk
+    verdict, classes = joined(verdicts), [*classifier.classes, *lacking]
+    codes = {name: code for code, name in enumerate(classes)}
+    labels = torch.tensor([codes[truth[name]] for name in ids])
+    confidence = verdict.probabilities.amax(dim=1).round(decimals=4)
+    metrics: dict[str, Any] = {"format_version": RESULT_VERSION} | metrics_of(
+        classes, labels, verdict.labels, confidence
+    )
+    metrics |= {
+        "unknown_classes": lacking,
+        "no_class": [
+            name for name, guess in zip(ids, verdict.labels.tolist(), strict=True) if guess < 0
+        ],
+        "training_copies": seen.copies,
+        "unreadable": sorted(files.keys() - ids),
+    }
+    options.out.mkdir(parents=True, exist_ok=True)
+    write_own(figures, json.dumps(metrics, indent=2, allow_nan=False) + "\n", _holds_metrics)
+    judged = Judged({name: files[name] for name in ids}, labels, verdict.labels, confidence)
+    write_evaluation(
+        page,
+        f"{options.model} on {options.folder}",
+        metrics,
+        judged,
+        classifier.picture_encoder().reading,
+    )
+
+    for key, title in [
+        ("error", "Error"),
+        ("balanced_error", "Balanced error"),
+        ("macro_f1", "Macro F1"),
+    ]:
+        log.info(
+            "%s: %.1f%% (95%% interval: %.1f to %.1f).",
+            title,
+            metrics[key],
+            *metrics[f"{key}_interval"],
+        )
+    for key, what in [
+        ("unknown_classes", "The model lacks these classes, whose images count as errors"),
+        ("no_class", "Given no class, which counts as an error"),
+        (
+            "training_copies",
+            "Warning: these are copies of training images, so the error is too low",
+        ),
+    ]:
+        if metrics[key]:
+            log.info("%s: %s.", what, some(metrics[key]))
+    log.info(f"Of {len(ids):,} images, in {time.monotonic() - options.started:,.0f} s: %s", page)
+
+
+def _labeled(options: Namespace) -> tuple[dict[str, str], dict[str, Path]]:
+    """Return the labels and files: of the test images if there are any, and else of all."""
+    collection = Collection.read(
+        options.folder, options.labels, options.layout, options.pool, is_labeled=True
+    )
+    for note in collection.notes:
+        log.info("%s", note)
+    entries = {name: entry for name, entry in collection.entries.items() if entry.label}
+    if not entries:
+        raise InputError(
+            f"no image in {options.folder} has a label: use class folders, or --labels"
+        )
+    held_out = entries.keys() - collection.ids
+    tests = [n for n in held_out if "test" in (entries[n].split, role(n.partition("/")[0]))]
+    if len(chosen := set(tests or held_out or entries)) < len(entries):
+        log.info(f"Only the {len(chosen):,} held-out images are scored.")
+    names = [name for name in entries if name in chosen]
+    return {n: entries[n].label for n in names}, {n: collection.listing.images[n] for n in names}
+
+
+def _holds_metrics(content: bytes) -> bool:
+    return b'"training_copies"' in content

@@ -1,0 +1,71 @@
+"""Find the files that a model has been trained on, by what the model and its run remember."""
+
+import csv
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ssl_siamese.data.images.copies import CLOSER_LOOK, THUMBNAILS, shapes_of
+from ssl_siamese.data.images.encoding import Pixels, encode
+from ssl_siamese.data.images.same_picture import is_same_picture
+from ssl_siamese.errors import InputError
+from ssl_siamese.experiments.runs.folder import RunFolder
+from ssl_siamese.io.tables import unescape
+from ssl_siamese.labeling.search.cosine import nearest
+from ssl_siamese.labeling.whitening import on_sphere
+from ssl_siamese.models import Classifier
+
+# Of a cosine: the same picture but for rounding, and a thumbnail that is worth a closer look.
+SAME, ALIKE = 1 - 2e-6, 0.85
+
+
+class TrainingImages:
+    """Where the run's images are still in place, resized and trimmed copies are found too."""
+
+    def __init__(self, classifier: Classifier, model: Path) -> None:
+        self.classifier, self.copies = classifier, list[str]()
+        self.files, self.thumbnails = list[Path](), torch.empty(0)
+        with suppress(InputError, OSError, KeyError, UnicodeError, csv.Error):
+            folder = RunFolder(model.parent)
+            root = Path(folder.read_job().settings["dataset.path"] or "").expanduser()
+            with folder.labels.open(encoding="utf-8-sig", newline="") as table:
+                files = [root / unescape(row["id"]) for row in csv.DictReader(table)]
+            found = self._read([file for file in files if file.is_file()], THUMBNAILS)
+            if found:
+                self.files, self.thumbnails = list(found), shapes_of(torch.stack([*found.values()]))
+
+    def look_for(self, files: Mapping[str, Path], inputs: Tensor, embeddings: Tensor) -> None:
+        memory, references = self.classifier.memory, self.classifier.references.cpu()
+        if memory:
+            features = (inputs if inputs.ndim == 2 else embeddings)[
+                :, : memory.references.shape[1] - 1
+            ]
+            points, references = on_sphere(features, memory.lift)[0], memory.references
+        else:
+            points, references = normalize(embeddings, dim=1), normalize(references, dim=1)
+        is_same = (
+            nearest(points, references, 1)[0][:, 0] > SAME if len(references) else points[:, 0] * 0
+        )
+        for (name, file), is_remembered in zip(files.items(), is_same.tolist(), strict=True):
+            if self._is_among_files(file) if self.files else is_remembered:
+                self.copies.append(name)
+
+    def _is_among_files(self, file: Path) -> bool:
+        for small in self._read([file], THUMBNAILS).values():
+            cosines, rows = nearest(shapes_of(small[None]), self.thumbnails, 2)
+            for other in (self.files[row] for row in rows[cosines > ALIKE].tolist()):
+                pair = [*self._read([file, other], CLOSER_LOOK).values()]
+                if file == other or (len(pair) == 2 and is_same_picture(*pair)):
+                    return True
+        return False
+
+    def _read(self, files: list[Path], size: Pixels) -> dict[Path, Tensor]:
+        reading = self.classifier.picture_encoder().reading
+        found = encode(files, Pixels(size.channels, size.height, size.width, reading=reading))
+        return {
+            file: item for file, item in zip(files, found, strict=True) if isinstance(item, Tensor)
+        }
