@@ -29,11 +29,15 @@ CASES = ("clean 0", "random 5", "random 20", "similar 5", "similar 20")
 def changed(labels: np.ndarray, points: np.ndarray, case: str, seed: int) -> np.ndarray:
     """Move so many percent to a random class, or to the one whose mean is nearest."""
     (kind, percent), chance, count = case.split(), np.random.default_rng(seed), labels.max() + 1
-    means = normalize([points[labels == at].mean(axis=0) - points.mean(axis=0) for at in range(count)])
+    means = normalize(
+        [points[labels == at].mean(axis=0) - points.mean(axis=0) for at in range(count)]
+    )
     others = (means @ means.T - 9 * np.eye(count)).argmax(axis=1)[labels]
     if kind == "random":
         others = (labels + chance.integers(1, count, len(labels))) % count
-    return np.where(chance.permutation(len(labels)) < len(labels) * int(percent) / 100, others, labels)
+    return np.where(
+        chance.permutation(len(labels)) < len(labels) * int(percent) / 100, others, labels
+    )
 
 
 def by_audit(corpus: Corpus) -> tuple[np.ndarray, float]:
@@ -42,7 +46,7 @@ def by_audit(corpus: Corpus) -> tuple[np.ndarray, float]:
 
 
 def by_cleanlab(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """As its guide does it, with the better of two penalties for these features."""
+    """As its guide does it. C = 10 serves it better than 100, on development seeds."""
     model = LogisticRegression(C=10, max_iter=1000)
     probabilities = cross_val_predict(model, points, labels, cv=5, method="predict_proba")
     return -get_label_quality_scores(labels, probabilities)
@@ -65,7 +69,9 @@ def main() -> None:
             theirs, wrong = by_cleanlab(points, labels), labels != images.labels
             seconds = np.diff([*times, time.process_time()]).round(3)
             row = {"set": name, "case": case, "seed": seed, "flagged": round(flagged, 2)}
-            for method, scores, took in zip(("audit", "cleanlab"), (ours, theirs), seconds, strict=True):
+            for method, scores, took in zip(
+                ("audit", "cleanlab"), (ours, theirs), seconds, strict=True
+            ):
                 precision = average_precision_score(wrong, scores) if wrong.any() else np.nan
                 row |= {method: round(precision, 4), f"{method}_seconds": took}
             print(row, flush=True)

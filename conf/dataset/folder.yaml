@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - _common
-  - override /recipe: adapt
+  - override /recipe: transfer
 
 dataset:
   _target_: ssl_siamese.data.Folder

@@ -12,6 +12,8 @@ from ssl_siamese.app.session import Session
 from ssl_siamese.config.compose import quoted
 from ssl_siamese.data.images.pictures import open_picture
 from ssl_siamese.errors import InputError
+from ssl_siamese.experiments.runs.folder import RunFolder, exclusive
+from ssl_siamese.experiments.runs.reruns import put_away
 
 COUNTED = re.compile(r".*: ([\d,]+) of ([\d,]+)(, .* left)?")
 
@@ -29,31 +31,34 @@ class Finish:
     def state(self) -> dict[str, Any] | None:
         return self.news | {"stale": self.revision != self.store.revision} if self.news else None
 
-    def start(self, sort: bool) -> None:
+    def start(self, sort: bool, adapt: bool) -> None:
         if len(self.store.classes) < 2:
             raise InputError("label images of two classes first")
         if self.lock.acquire(blocking=False):
             self.news = {"results": str(self.store.results), "sorted": None, "unreadable": []}
             self._tell(stage="running", line="Starting", share=None)
-            threading.Thread(target=self._work, args=[sort], daemon=True).start()
+            threading.Thread(target=self._work, args=[sort, adapt], daemon=True).start()
 
     def stop(self) -> None:
         if self.process:
             self.process.terminate()
 
-    def _work(self, sort: bool) -> None:
+    def _work(self, sort: bool, adapt: bool) -> None:
         store, stage = self.store, "failed"
         source, root = store.collection.source, store.collection.root.resolve()
         try:
             self._tell(unreadable=(unreadable := self._unreadable()))
             labels, self.revision = store.snapshot(without=unreadable)
             settings = self.session.setup.settings | {
+                "recipe": "adapt" if adapt else "transfer",
                 "dataset.path": root,
                 "dataset.labels": labels,
                 "dataset.layout": source.layout,
                 "hydra.run.dir": store.results,
             }
-            overrides = [f"{key}={quoted(str(value))}" for key, value in settings.items()]
+            self._make_room(settings["recipe"])
+            overrides = [f"recipe={settings.pop('recipe')}"]
+            overrides += [f"{key}={quoted(str(value))}" for key, value in settings.items()]
             overrides.append(f"dataset.pool=[{','.join(map(quoted, source.pool or ()))}]")
             if bands := self.session.setup.bands:
                 overrides.append(f"dataset.bands={list(bands)}")
@@ -61,14 +66,25 @@ class Finish:
             if done and sort:
                 done = self._run("sort", store.results / "labels.csv", root, "--to", store.sorted)
                 self._tell(sorted=str(store.sorted))
-            if done:
-                stage = "done"
+            stage = "done" if done else stage
+            if done and adapt:
                 self.session.take_up_patterns()
         except (OSError, InputError) as error:
             self._tell(line=str(error))
         finally:
             self.lock.release()
             self._tell(stage=stage)
+
+    def _make_room(self, recipe: str) -> None:
+        """A run refuses the folder of another recipe, so those results become an earlier round."""
+        folder = RunFolder(self.store.results)
+        if (
+            folder.job.exists()
+            and folder.has_progress
+            and folder.read_job().choices["recipe"] != recipe
+        ):
+            with exclusive(folder.path):
+                put_away(folder, None)
 
     def _unreadable(self) -> list[str]:
         """Return the labeled images that ``train`` would refuse."""

@@ -103,8 +103,7 @@ class Live:
             return answer
         found = self.transducer.cross_validate(answer.corpus, self.folds, self.seed, between_folds)
         self.temperature = self.transducer.temperature(found)
-        between_folds()
-        judged = audit(answer.corpus, self.transducer.points)
+        judged = audit(answer.corpus, self.transducer.points, between_folds)
         return self._calibrated(replace(answer, held_out=found, audit=judged))
 
     def stranger_groups(self, answer: Answer) -> list[Tensor]:

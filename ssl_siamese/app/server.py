@@ -156,7 +156,7 @@ class Server:
         return self.store.settle(body["folder"], body["is_class"] is True)
 
     def _finish(self, body: dict[str, Any]) -> Changes:
-        self.finish.start(body["sort"] is True)
+        self.finish.start(body["sort"] is True, body.get("adapt") is True)
         return {}
 
     def _entry(self, values: list[str]) -> Entry:

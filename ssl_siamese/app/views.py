@@ -47,6 +47,7 @@ class Views:
             "version": version,
             "current": is_current,
             "guessed_at": session.guessed_at,
+            "is_adapted": bool(session.live and session.live.corpus.n_patterns),
             "listing": self.listing,
             "folder": self.store.collection.root.resolve().name,
             "file": str(self.store.path),

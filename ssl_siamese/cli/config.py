@@ -63,12 +63,6 @@ def job_in(folder: RunFolder, config: DictConfig, hydra_config: Any) -> tuple[di
     stored = folder.read_job() if folder.job.exists() and folder.has_progress else None
     settings = resolved(config)
     job = describe_job(settings, config, hydra_config)
-    if stored and "recipe" not in job.typed + stored.typed:
-        recipes = ({"recipe": known.choices.get("recipe")} for known in (stored, job))
-        if former := migrations.former_options(*recipes):
-            config = compose_config(with_options(hydra_config.overrides, former))
-            settings, hydra_config = resolved(config), config.hydra
-            job = replace(describe_job(settings, config, hydra_config), typed=job.typed)
     # The recipe's option is left out where the part is the user's, or it would get its arguments.
     options: dict[str, str | None] = dict.fromkeys(own_parts(config, job.choices, job.typed))
     if stored and all(stored.choices.get(key) == job.choices[key] for key in ("dataset", "recipe")):

@@ -31,7 +31,8 @@ def run(options: Namespace) -> int:
         collection = _collection(options.folder)
         backbone = setup.backbone_for(files, reading := setup.reading_of(collection))
         thumbnails = replace(THUMBNAILS, reading=reading)
-        if patterns := PatternLearner(backbone, collection.files, cache).patterns(counting):
+        learner = options.adapt and PatternLearner(backbone, collection.files, cache)
+        if learner and (patterns := learner.patterns(counting)):
             backbone = AdaptedBackbone(backbone, patterns)
         chunks = cache.chunks(backbone.key, files)
         with counting("Reading images", len(files)) as advance, closing(chunks):

@@ -123,6 +123,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         command.add_argument(
             "--pool", action="append", default=[], metavar="NAME", help="an unlabeled subfolder"
         )
+    features.add_argument("--adapt", action="store_true", help="for recipe=adapt too")
     label.add_argument("--port", type=int, metavar="N", help="8765 if it is free, or else any")
     label.add_argument("--no-browser", action="store_true", help="only print the address")
     suggest.add_argument("--count", type=int, default=30, metavar="N", help="how many")

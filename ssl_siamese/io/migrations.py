@@ -61,11 +61,7 @@ VERSION_3_HAD = {
     "recipe": "fine_tune fixmatch paper standard strong transfer",
 }
 # An option that some recipe had, and the one that it has now.
-REPLACED_OPTIONS = {
-    ("labeler", "llgc"): "spread",
-    ("model", "fast"): "resnet9",
-    ("recipe", "transfer"): "adapt",
-}
+REPLACED_OPTIONS = {("labeler", "llgc"): "spread", ("model", "fast"): "resnet9"}
 
 
 def current_path(target: str) -> str:

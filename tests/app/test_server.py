@@ -43,7 +43,7 @@ def test_finishing_gives_the_guesses_that_the_page_showed(serve, colours):
     }
     Path("photos/r1.png").unlink()
     del shown["r1.png"], shown["broken.png"]
-    served.post("finish", sort=True)
+    served.post("finish", sort=True, adapt=True)
     finish = served.settled(lambda state: state["finish"]["stage"] != "running")["finish"]
     assert (finish["stage"], finish["unreadable"], finish["stale"]) == (
         "done",

@@ -11,7 +11,8 @@ import torch
 from PIL import Image
 from pyarrow import parquet
 from sklearn import metrics
-from sklearn.linear_model import Ridge
+from sklearn.kernel_ridge import KernelRidge
+from torch.nn.functional import normalize
 
 from ssl_siamese.evaluation.audit import PENALTY, left_out_scores
 from ssl_siamese.evaluation.by_class import class_figures
@@ -92,14 +93,15 @@ def test_each_classs_figures_are_scikit_learns_with_any_weights():
         assert [row[key] for row in found.values()] == pytest.approx(100 * values, abs=1e-3)
 
 
-@pytest.mark.parametrize("width", [5, 40])
-def test_leaving_one_out_is_refitting_without_it(width):
-    points, targets = torch.randn(20, width), torch.rand(20, 3)
-    found = left_out_scores(points, targets)
-    for row in range(20):
-        rest = torch.arange(20) != row
-        model = Ridge(PENALTY, fit_intercept=False).fit(points[rest], targets[rest])
-        np.testing.assert_allclose(found[row], model.predict(points[[row]])[0], atol=1e-4)
+@pytest.mark.parametrize(("landmarks", "tolerance"), [(60, 1e-4), (40, 0.01)])
+def test_leaving_one_out_is_refitting_without_it(landmarks, tolerance, monkeypatch):
+    monkeypatch.setattr("ssl_siamese.evaluation.audit.LANDMARKS", landmarks)
+    points, targets = normalize(torch.randn(60, 3)), torch.rand(60, 3)
+    found = left_out_scores(points, targets, lambda: None)
+    for row in range(0, 60, 6):
+        rest = torch.arange(60) != row
+        model = KernelRidge(PENALTY, kernel="rbf", gamma=0.5).fit(points[rest], targets[rest])
+        np.testing.assert_allclose(found[row], model.predict(points[[row]])[0], atol=tolerance)
 
 
 def test_audit_puts_wrong_labels_first_though_their_copies_agree(cli, photos, backbone):

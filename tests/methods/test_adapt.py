@@ -94,7 +94,13 @@ def test_a_rare_patch_gets_a_pattern_that_finds_it_anywhere():
 def run(cli, photos, backbone):
     photos(*(f"{name}/{name[0]}{n}.png" for name in ("red", "blue") for n in range(3)))
     photos(*(f"unlabeled/{colour}{n}.png" for colour in "rb" for n in range(3, 12)))
-    data = ["dataset=folder", "dataset.path=photos", "training.steps=5", "hydra.run.dir=run"]
+    data = [
+        "dataset=folder",
+        "dataset.path=photos",
+        "training.steps=5",
+        "hydra.run.dir=run",
+        "recipe=adapt",
+    ]
     return lambda *more: cli("train", *data, f"backbone={backbone}", *more)
 
 
@@ -104,7 +110,8 @@ def test_a_second_round_and_the_page_compute_no_features(run, cli, backbone, mon
     monkeypatch.setattr(Patterns, "learn", None)
     monkeypatch.setattr(Patterns, "strengths", None)
     shutil.move("photos/unlabeled/r5.png", "photos/red/renamed.png")
-    assert run()[0] == 0 and run("recipe=transfer", "hydra.run.dir=frozen")[0] == 0
+    assert run()[0] == 0
+    assert run("recipe=transfer", "hydra.run.dir=frozen")[0] == 0
     assert cli("suggest", "photos", "--backbone", backbone, "--out", "next.csv")[0] == 0
     for table, file, label in [("run/labels.csv", "id", "label"), ("next.csv", "file", "guess")]:
         rows = list(csv.DictReader(Path(table).read_text("utf-8-sig").splitlines()))
@@ -131,14 +138,6 @@ def test_a_hubs_backbone_is_stored_by_name_and_refused_if_it_changes(run, backbo
             load_model("run/model.pt")
     monkeypatch.undo()
     assert pickle.loads(whole).predict(Image.new("RGB", (9, 9), "red")) == ["red"]
-
-
-def test_a_run_that_began_when_transfer_was_the_default_stays_so(run):
-    run("recipe=transfer")
-    job = json.loads(Path("run/job.json").read_text())
-    job["typed"].remove("recipe"), job["chosen"].remove("recipe")
-    Path("run/job.json").write_text(json.dumps(job))
-    assert "Already finished" in run()[1]
 
 
 @pytest.mark.parametrize("kind", ["vit", "timm"])

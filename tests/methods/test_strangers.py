@@ -52,7 +52,8 @@ def test_a_run_groups_them_does_not_train_on_them_and_its_model_remembers(featur
 
 
 @pytest.mark.parametrize(
-    "typed", ["recipe=adapt", "labeler=llgc", "meta_iterations=0", "recipe=fine_tune"]
+    "typed",
+    ["recipe=adapt", "recipe=transfer", "labeler=llgc", "meta_iterations=0", "recipe=fine_tune"],
 )
 def test_on_a_backbone_none_spreads_to_look_alikes_and_the_model(cli, photos, backbone, typed):
     photos(*(f"{colour}{number}.png" for colour in "rgb" for number in range(12)))

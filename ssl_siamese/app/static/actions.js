@@ -83,6 +83,6 @@ export function settle(isClass) {
 }
 
 export async function train() {
-  const { error } = await send("finish", () => ({ sort: $("#sort").checked }));
+  const { error } = await send("finish", () => ({ sort: $("#sort").checked, adapt: $("#adapt").checked }));
   if (error) toast(error, 5);
 }
