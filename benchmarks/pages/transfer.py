@@ -107,12 +107,20 @@ def strangers() -> Table:
         "Set",
         "At 0.8 or more",
         "In `predict`",
-        "Set aside",
+        "Given no class",
+        "False alarms",
         "Rise in error",
     ]
     for case, added in {"rubbish": "Another set", "forgotten": "Two classes"}.items():
         for number, (name, title) in enumerate(SETS.items()):
-            shares = ("sure", "predict_sure", "set_aside", "error", "error_without")
+            shares = (
+                "sure",
+                "predict_sure",
+                "set_aside",
+                "own_set_aside",
+                "error",
+                "error_without",
+            )
             *shown, errors, before = (by_seed("strangers", m, [name], [case]) for m in shares)
             rise = [error - without for error, without in zip(errors, before, strict=True)]
             cells = [*(spread(values, 1) for values in shown), spread(rise)]
