@@ -1,4 +1,4 @@
-"""Find changed labels with ``audit`` and with cleanlab, on the same features, and keep audit.csv."""
+"""Find changed labels with ``audit`` and with cleanlab, on the same features."""
 
 import argparse
 import time

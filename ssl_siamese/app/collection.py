@@ -99,7 +99,9 @@ def _are_albums(source: Folder, listing: Listing, saved: Path, is_labeled: bool)
     """So are folders that would leave nothing to label, or that the page took for albums before."""
     root = Path(source.path)
     try:
-        places = replace(source, labels=None, n_labeled=1).places(root, listing, alone=True)[0]
+        places = replace(source, labels=None, n_labeled=1).places(
+            root, Listing(listing.images), alone=True
+        )[0]
     except InputError:  # A table may settle it.
         return False
     by_folder = {name: place for name, place in places.items() if place.label}

@@ -153,11 +153,10 @@ class LabelStore:
     def _start(self) -> None:
         """Add the class folders and the table that was named, and give each class one spelling."""
         collection, given, is_new = self.collection, self.given, not self.entries
-        start = collection.source.labels and Path(collection.source.labels)
-        if start:
-            given.take_up(
-                beside(start, collection.table) if collection.table.has_guesses else [start]
-            )
+        if (table := collection.table).has_guesses:
+            given.take_up(beside(table, collection.root))
+        elif table.entries:
+            given.add(table)
         entries, proposed = dict(given.entries), defaultdict(list)
         known = {spelling(entry.label) for entry in entries.values()}
         for name, entry in collection.entries.items():

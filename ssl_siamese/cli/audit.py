@@ -9,6 +9,7 @@ from ssl_siamese.app.features import Setup
 from ssl_siamese.cli.suggest import read_whole
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.data.classes import class_names
+from ssl_siamese.data.sources.entries import CARRIED, mark_of
 from ssl_siamese.errors import InputError
 from ssl_siamese.evaluation.audit import audit
 from ssl_siamese.io.ownership import require_own
@@ -16,7 +17,7 @@ from ssl_siamese.io.tables import headed, write_csv
 
 log = logging.getLogger(__name__)
 
-HEADER = ["file", "label", "guess", "score", "flagged"]
+HEADER = ["file", "label", "guess", "score", "flagged", "picked", *CARRIED]
 
 
 def run(options: Namespace) -> int:
@@ -32,7 +33,7 @@ def run(options: Namespace) -> int:
         )
     if options.labels and out.exists() and out.samefile(options.labels):
         raise InputError(f"--out and --labels are both {out}")
-    require_own(out, headed(HEADER))
+    require_own(out, headed(HEADER[:5]))
     out.parent.mkdir(parents=True, exist_ok=True)
     with logging_to_terminal():
         for note in collection.notes:
@@ -41,12 +42,21 @@ def run(options: Namespace) -> int:
         corpus = live.labeled(collection.entries)
         corpus.label_counts()
         found, train, classes = audit(corpus, live.transducer.points), corpus.train, corpus.classes
-        rows = [
-            (train.ids[row], classes[train.labels[row]], classes[guess], round(score, 4), flagged)
-            for row, guess, score, flagged in zip(
-                *(column.tolist() for column in found), strict=True
+        rows = []
+        for row, guess, score, flagged in zip(*(column.tolist() for column in found), strict=True):
+            name = train.ids[row]
+            entry = collection.entries[name]._replace(mark=mark_of(collection.listing.images[name]))
+            rows.append(
+                [
+                    name,
+                    entry.label,
+                    classes[guess],
+                    round(score, 4),
+                    flagged,
+                    entry.picked,
+                    *entry.carried(),
+                ]
             )
-        ]
         write_csv(out, HEADER, rows, "utf-8")
         log.info(f"{int(found.flagged.sum()):,} of {len(rows):,} labels look wrong: %s", out)
         log.info(f"Took {time.monotonic() - options.started:,.0f} s.")

@@ -16,6 +16,7 @@ import torch
 from ssl_siamese.cli.classifying import inputs_of, joined
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.data.images.class_folders import folder_name, sort_into
+from ssl_siamese.data.sources.entries import NO_CLASS
 from ssl_siamese.data.sources.image_files import Listing, as_text, list_files
 from ssl_siamese.errors import InputError, require_extra, require_number
 from ssl_siamese.hardware import keep_freed_memory, pick_device
@@ -68,7 +69,7 @@ def _predict(options: Namespace) -> None:
     log.info(
         f"Labeled {sum(map(bool, table['label'])):,} of {len(files):,} images: %s", options.out
     )
-    if strangers := table["status"].count("none"):
+    if strangers := table["status"].count(NO_CLASS):
         log.info(f"{strangers:,} fit no class, and have no label.")
     log.info(f"Took {time.monotonic() - options.started:,.0f} s.")
 
@@ -78,7 +79,7 @@ def _table(
 ) -> dict[str, list[Any]]:
     confidence, best = verdict.probabilities.max(dim=1)
     sureness, nearest = confidence.round(decimals=4).tolist(), [classes[at] for at in best.tolist()]
-    statuses = ["none" * is_stranger for is_stranger in (verdict.labels < 0).tolist()]
+    statuses = [NO_CLASS * is_stranger for is_stranger in (verdict.labels < 0).tolist()]
     labels = [
         name if sure >= options.min_confidence and not status else ""
         for name, sure, status in zip(nearest, sureness, statuses, strict=True)

@@ -124,7 +124,7 @@ class Corpus:
         is_pretrained: Whether a backbone sees the images, so that strangers can be told.
         bands: Those of each picture that the user has chosen.
         reading: How the files' values become bytes, once they are encoded.
-        held_out_rows: The rows of a table that hold images out, for our tables to carry on.
+        table_rows: The labels from tables. Our tables carry on those of held-out images too.
         keep_labels: Saves the answers that were taken up from a table, with the folder's others.
     """
 
@@ -143,7 +143,7 @@ class Corpus:
     is_pretrained: bool = False
     bands: Sequence[int] | None = None
     reading: Reading | None = None
-    held_out_rows: Mapping[str, Entry] = field(default_factory=dict)
+    table_rows: Mapping[str, Entry] = field(default_factory=dict)
     keep_labels: Callable[[], None] | None = None
 
     @property
@@ -153,7 +153,7 @@ class Corpus:
     @property
     def visible(self) -> "Corpus":
         """What a method may see: no true label of the pool, and nothing that is held out."""
-        return replace(self, truth=None, test=None, validation=None, held_out_rows={})
+        return replace(self, truth=None, test=None, validation=None, table_rows={})
 
     @property
     def frozen(self) -> "Corpus":

@@ -113,7 +113,8 @@ def test_a_grid_saves_what_it_shows_and_follows_other_tabs(page, served):
     seen = page.evaluate(
         """() => {
             const tiles = [...document.querySelectorAll(".tile[aria-selected=true]")];
-            const shown = [document.querySelector("#accept span").textContent, tiles.map((tile) => +tile.dataset.number)];
+            const numbers = tiles.map((tile) => +tile.dataset.number);
+            const shown = [document.querySelector("#accept span").textContent, numbers];
             document.querySelector("#accept").click();
             return shown;
         }"""

@@ -10,6 +10,7 @@ import pytest
 from ssl_siamese.app.collection import Collection
 from ssl_siamese.app.store import LabelStore, locate
 from ssl_siamese.data import Folder
+from ssl_siamese.data.images.class_folders import sort_into
 from ssl_siamese.data.sources.entries import NOTHING, Entry
 
 RUN = Path("photos-results")
@@ -28,8 +29,8 @@ def rewrite(path, change):
         writer.writerows(rows)
 
 
-def page():
-    start, path = locate(Path("photos"), None)
+def page(typed=None):
+    start, path = locate(Path("photos"), typed)
     return LabelStore(path, Collection.read(Path("photos"), start, "auto", (), path))
 
 
@@ -97,6 +98,45 @@ def test_a_corrected_prediction_keeps_the_labels_and_the_split_of_its_run(train,
     assert "only mine.csv is read" in "".join(
         Folder(path="photos", labels="mine.csv").load(0).notes
     )
+
+
+def test_an_edit_is_taken_once_and_a_later_answer_holds(train):
+    def type_in(table, file, **cells):
+        rewrite(RUN / table, lambda row: cells if file in row.get("id", row.get("file")) else {})
+        return page()
+
+    page().change({(name := "unlabeled/r0.png"): (NOTHING, Entry("red"))})
+    train()
+    type_in("labels.csv", name, label="dog")
+    type_in("label_next.csv", name, label="fox").change({name: (Entry("fox"), Entry("red"))})
+    type_in("labels.csv", "b1.png", label="", guess="", status="none")
+    assert (answers()[name], answers()["unlabeled/b1.png"]) == ("red", "none")
+
+
+@pytest.mark.parametrize("mine", ["mine.csv", "photos/metadata.csv"])
+def test_a_split_that_is_added_later_holds_in_the_page_too(photos, mine):
+    photos("r.png", "b.png", "r2.png")
+    for split in ("", "test"):
+        Path(mine).write_text(f"file,label,split\nr.png,red,\nb.png,blue,\nr2.png,red,{split}")
+        store = page(Path(mine) if mine == "mine.csv" else None)
+    assert "r2.png" not in store.collection.ids
+    assert Folder(path="photos", labels=store.snapshot([])[0]).load(0).test.ids == ["r2.png"]
+
+
+def test_a_prediction_for_another_folder_brings_no_labels_of_its_run(train, cli, photos):
+    train()
+    rewrite(RUN / "labels.csv", lambda row: {"label": "dog"} if "r0" in row["id"] else {})
+    photos("r0.png", "r1.png", root="new")
+    cli("predict", RUN / "model.pt", "new", "--out", "guesses.csv")
+    rewrite("guesses.csv", lambda row: {"label": "fox"} if "r1" in row["id"] else {})
+    assert Folder(path="new", labels="guesses.csv").load(0).classes == ["fox"]
+
+
+def test_an_original_that_lies_among_the_copies_is_never_removed(photos):
+    root = photos("unlabeled/r.png")
+    for folder in ("unlabeled", "red"):
+        sort_into(root, {root / "unlabeled/r.png": folder}, lambda count: None)
+    assert len(list(root.glob("*/r.png"))) == 2
 
 
 def test_a_label_stays_with_its_picture(train, photos):

@@ -1,5 +1,4 @@
 import csv
-import json
 import pickle
 import shutil
 from pathlib import Path
@@ -151,9 +150,7 @@ def test_the_estimator_adapts_a_vit_of_either_library(kind):
     else:
         import timm
 
-        shipped = timm.get_pretrained_cfg("test_vit").to_dict()
-        config = hub.TimmWrapperConfig(architecture="test_vit", pretrained_cfg=shipped)
-        hub.TimmWrapperModel(config).save_pretrained("net")
+        timm.models._hub.save_for_hf(timm.create_model("test_vit"), "net", safe_serialization=True)
     images = np.random.default_rng(0).integers(60, size=(30, 16, 16, 3), dtype=np.uint8)
     images[np.arange(30), :, :, TRUTH[:30]] += 190
     model = SiameseClassifier("adapt", backbone="net", budget=0.2).fit(images, GIVEN[15:45])

@@ -39,7 +39,7 @@ def test_a_run_groups_them_does_not_train_on_them_and_its_model_remembers(featur
     np.savez("data.npz", x_train=points, y_train=labels)
     cli("train", "dataset=arrays", "dataset.path=data.npz", "recipe=transfer", "hydra.run.dir=run")
     rows = list(csv.DictReader(Path("run/labels.csv").read_text().split()))
-    assert [(r["label"], r["status"]) for r in rows[400:]] == [("", "none")] * 30
+    assert [(r["label"], r["status"]) for r in rows[400:]] == [("", "no class")] * 30
     assert all(row["label"] == row["nearest"] for row in rows[:400])
     sources = [row["source"] for row in rows]
     assert sources[400:] == ["predicted"] * 30 and "predicted" not in sources[:400]

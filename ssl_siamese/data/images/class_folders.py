@@ -49,8 +49,10 @@ def sort_into(root: Path, folders: Mapping[Path, str], advance: Callable[[int], 
         for file, folder in folders.items():
             name = placed.get((folder, digest := _digest(file)))
             if not (name and name not in wanted and _holds(root / name, digest)):
-                name = _copy(file, root / folder, numbers).relative_to(root).as_posix()
-            record[name] = wanted[name] = digest
+                target, is_new = _copy(file, root / folder, numbers)
+                name = target.relative_to(root).as_posix()
+                record |= {name: digest} if is_new else {}
+            wanted[name] = digest
             advance(1)
         moved = set(wanted.values())
         for name in [name for name in record if name not in wanted and record[name] in moved]:
@@ -63,8 +65,8 @@ def sort_into(root: Path, folders: Mapping[Path, str], advance: Callable[[int], 
     return {root / name for name in wanted}
 
 
-def _copy(file: Path, folder: Path, numbers: Counter[Path]) -> Path:
-    """Copy under a name that is free, unless the same image is there already."""
+def _copy(file: Path, folder: Path, numbers: Counter[Path]) -> tuple[Path, bool]:
+    """Copy under a name that is free, unless the same image is there. Say whether it was new."""
     folder.mkdir(exist_ok=True)
     while True:
         numbers[folder / file.name] += 1
@@ -73,10 +75,10 @@ def _copy(file: Path, folder: Path, numbers: Counter[Path]) -> Path:
         if not (target.exists() or target.is_symlink()):
             break
         if target.is_file() and filecmp.cmp(file, target, shallow=False):
-            return target
+            return target, False
     try:
         shutil.copy2(file, partial := folder / ".partial")
-        return partial.replace(target)
+        return partial.replace(target), True
     finally:
         partial.unlink(missing_ok=True)
 

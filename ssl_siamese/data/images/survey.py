@@ -54,7 +54,11 @@ def survey(
         return reading
     require_decoder(deep[0])
     # By their content, so that new names and labels keep the scale.
-    sample = dict(sorted((mark_of(file).partition("x")[::-1], file) for file in deep)[:SAMPLE_SIZE])
+    sample = dict(
+        sorted((mark_of(file, is_exact=False).partition("x")[::-1], file) for file in deep)[
+            :SAMPLE_SIZE
+        ]
+    )
     key, store = hashlib.sha256(repr([*sample]).encode()).digest(), cache and cache.store("scales")
     if not (found := store and store.get([key]).get(key)):
         found = json.dumps(_scales([*sample.values()], reading.n_bands)).encode()

@@ -7,10 +7,13 @@ from typing import NamedTuple
 PICKED = ("suggested", "random", "corrected", "reviewed")
 # Of an image with no label: it is of none of the classes, or was skipped.
 STATUSES = ("none", "skipped")
+# The status of our own guess that it is of none, which is no answer.
+NO_CLASS = "no class"
 # `was` repeats the label, so a spreadsheet changes both alike, as when it makes a date of `1-2`.
 # `check` holds the picture's mark and the answer, in a form that no spreadsheet changes.
 CARRIED = ["status", "split", "group", "was", "check"]
 MARKED_BYTES = 1 << 16
+UNCOMPRESSED = {".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".pbm"}
 
 
 class Entry(NamedTuple):
@@ -20,7 +23,7 @@ class Entry(NamedTuple):
         split: ``test`` or ``validation``, if it is held out.
         group: Shared by images that belong together, such as one patient's.
         mark: Of the file that the answer was given to.
-        taken: The last answer that was taken up from another table.
+        taken: Digests of the last few other tables, each with its answer that was taken up.
     """
 
     label: str = ""
@@ -47,11 +50,13 @@ class Entry(NamedTuple):
 NOTHING = Entry()
 
 
-def mark_of(file: Path) -> str:
-    """Return its size, and a digest of its two ends and its middle, which is quick for any size."""
+def mark_of(file: Path, is_exact: bool = True) -> str:
+    """Return its size and a digest. Of a compressed file, the ends and the middle tell enough."""
     try:
         size, digest = file.stat().st_size, hashlib.sha256()
         with file.open("rb") as opened:
+            if is_exact and file.suffix.lower() in UNCOMPRESSED:
+                digest.update(hashlib.file_digest(opened, "sha256").digest())
             for start in (0, size // 2, max(0, size - MARKED_BYTES)):
                 opened.seek(start)
                 digest.update(opened.read(MARKED_BYTES))

@@ -93,7 +93,7 @@ class Folder(Source):
             skipped=listing.passed_over,
             notes=[*notes, *listing.notes()],
             bands=self.bands,
-            held_out_rows={name: entry for name, entry in table.entries.items() if entry.split},
+            table_rows={n: entry for n, entry in table.entries.items() if entry.label},
             keep_labels=given.keep_news if given else None,
         )
 
@@ -138,7 +138,7 @@ class Folder(Source):
         """A table of ours adds to the given labels. One of the user's own is all that is read."""
         given = GivenLabels(path if path and table.is_pages else home_of(reader.root), reader)
         if path and table.has_guesses:
-            given.take_up([*beside(path, table), *tables_of(self.run)])
+            given.take_up([*beside(table, reader.root), *tables_of(self.run)])
         else:
             given.take_up(tables_of(self.run), only_changes=True)
         if path and not (table.has_guesses or table.is_pages):
@@ -149,7 +149,11 @@ class Folder(Source):
                     f"To use all, run: ssl-siamese label {reader.root} --labels {path}"
                 )
             return table, None
-        entries = given.entries if path else table.entries | given.entries
+        if table.entries and not path:  # The folder's own metadata.
+            if not given.entries:
+                return table, None
+            given.add(table)
+        entries = given.entries
         notes = list(dict.fromkeys(table.notes + given.notes))
         return LabelTable(entries, notes=notes), given
 
@@ -190,7 +194,8 @@ def _metadata(reader: TableReader, layout: Layout) -> LabelTable:
         for image, entry in table.entries.items():
             split = part if entry.label and part in ("test", "validation") else entry.split
             every.entries[folder + image] = entry._replace(split=split)
-        every.notes += table.notes
+        every.changed |= {folder + image: seen for image, seen in table.changed.items()}
+        every.notes, every.path = every.notes + table.notes, table.path
         del listing.passed_over[name]
     return every
 

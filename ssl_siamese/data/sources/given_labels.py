@@ -3,9 +3,10 @@
 The page writes there, and answers in any other table of ours are taken up into it, each once.
 """
 
+import hashlib
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,14 +14,15 @@ from filelock import FileLock
 from ssl_siamese.data.sources.entries import CARRIED, NOTHING, Entry, mark_of
 from ssl_siamese.data.sources.label_table import PAGES_COLUMNS, LabelTable, TableReader
 from ssl_siamese.errors import some
-from ssl_siamese.io.ownership import write_keeping
+from ssl_siamese.io.ownership import seal_of, write_keeping
+from ssl_siamese.io.storage import read_json
 from ssl_siamese.io.tables import as_csv, headed
 
 log = logging.getLogger(__name__)
 
 HEADER = ["file", "label", "picked", *CARRIED, "taken"]
 RUNS_TABLES = ("labels.csv", "label_next.csv")
-REMOVED = "removed"
+REMEMBERED = 3
 
 
 def home_of(root: Path) -> Path:
@@ -46,7 +48,7 @@ class GivenLabels:
 
     def __init__(self, path: Path, reader: TableReader) -> None:
         self.path, self.reader, self.notes = path, reader, list[str]()
-        self.taken_from: list[tuple[list[Path], bool]] = []
+        self.added: list[tuple[LabelTable, bool]] = []
         self.lock = FileLock(path.with_name(f".{path.name}.writing"))
         self.load()
 
@@ -56,60 +58,57 @@ class GivenLabels:
         self.entries, self.missing, self.notes = table.entries, table.missing, table.notes
         self.has_news = False
 
-    def take_up(self, tables: Iterable[Path], only_changes: bool = False) -> None:
+    def take_up(self, paths: Iterable[Path], only_changes: bool = False) -> None:
         """Add the answers that were typed into these, and those that the home has never had."""
-        paths = sorted({p.resolve(): p for p in tables if stamp_of(p)}.values(), key=_time)
-        self.taken_from.append((paths, only_changes))
-        entries, changes = dict(self.entries), {}
-        for path in paths:
-            table = self.reader.read(path, strict=False)
-            for name, entry in table.entries.items():
-                now = entries.get(name, NOTHING)
-                # An earlier release's table does not tell its given rows from the user's changes.
-                is_typed = name in table.changed and (
-                    entry.mark or entry.picked or not only_changes
-                )
-                if is_typed:
-                    changes[name] = entry, table.changed[name], path
-                elif not (only_changes or now.mark or now.answer):
-                    now = entry._replace(group=entry.group or now.group)
-                if not only_changes and entry.group and not now.group:
-                    now = now._replace(group=entry.group)
-                entries |= {name: now} if now != NOTHING else {}
-        overruled = [n for n, change in changes.items() if not self._take(entries, n, *change)]
+        for path in sorted({p.resolve(): p for p in paths if stamp_of(p)}.values(), key=_time):
+            self.add(self.reader.read(path, strict=False), only_changes)
+
+    def add(self, table: LabelTable, only_changes: bool = False) -> None:
+        self.added.append((table, only_changes))
+        entries, missing, overruled = dict(self.entries), dict(self.missing), []
+        # Each time that we write a table, it is another.
+        written = stamp_of(seal_of(table.path))
+        source, is_newer = (
+            _short((table.path.name, written)),
+            _time(table.path) > (self.stamp or (0,))[0],
+        )
+        for name, entry in table.entries.items():
+            now, is_typed = entries.get(name, NOTHING), name in table.changed
+            if only_changes and not is_typed:
+                continue
+            is_free, taken = not (now.mark or now.answer), f"{source}.{_short(entry.answer)}"
+            if is_typed and taken not in now.taken:
+                if is_free or is_newer or now.answer == table.changed[name]:
+                    now = _answered(now, entry)
+                overruled += [name] * (now.answer != entry.answer)
+                others = [other for other in now.taken.split() if not other.startswith(source)]
+                mark = mark_of(self.reader.listing.images[name])
+                now = now._replace(mark=mark, taken=" ".join([*others[-REMEMBERED:], taken]))
+            elif is_free:
+                now = entry
+            elif not (is_typed or entry.mark) and entry.answer not in ("", now.answer):
+                overruled.append(name)
+            entries[name] = now._replace(
+                split=entry.split or now.split, group=entry.group or now.group
+            )
+        if not only_changes:
+            missing = {n: entry for n, entry in table.missing.items() if entry.mark} | missing
         if overruled:
             self.notes.append(
-                f"Warning: {self.path} has newer labels, which hold, for {some(overruled)}."
+                f"Warning: {self.path} holds over {table.path} for {some(overruled)}."
             )
-        if entries != self.entries:
-            self.entries, self.has_news = entries, True
-
-    def _take(
-        self, entries: dict[str, Entry], name: str, new: Entry, seen: str, path: Path
-    ) -> bool:
-        """Return false if the image has had another answer since."""
-        now, answer = entries.get(name, NOTHING), new.answer or REMOVED
-        is_newer, is_as_seen = not self.stamp or _time(path) > self.stamp[0], now.answer == seen
-        if now.taken == answer and not (is_newer and is_as_seen):
-            return True
-        holds = is_newer or is_as_seen or not (now.mark or now.answer)
-        if holds and now.answer != new.answer:
-            # Or a second look would take our worst errors out of the estimate.
-            picked = now.picked if now.answer and now.picked in ("", "random") else new.picked
-            now = now.answered(new._replace(picked=picked))._replace(split=new.split or now.split)
-        mark = mark_of(self.reader.listing.images[name])
-        entries[name] = now._replace(mark=mark, taken=answer, group=now.group or new.group)
-        return now.answer == new.answer
+        if (entries, missing) != (self.entries, self.missing):
+            self.entries, self.missing, self.has_news = entries, missing, True
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other processes from writing, and bring it up to what they have written."""
         with self.lock:
             if stamp_of(self.path) not in (self.stamp, None):  # One that is gone is written anew.
-                again, self.taken_from = self.taken_from, []
+                again, self.added = self.added, []
                 self.load()
-                for paths, only_changes in again:
-                    self.take_up(paths, only_changes)
+                for table, only_changes in again:
+                    self.add(table, only_changes)
             yield
 
     def save(self, entries: dict[str, Entry], missing: dict[str, Entry]) -> None:
@@ -121,7 +120,7 @@ class GivenLabels:
         }
         write_keeping(self.path, as_table([*entries.items(), *missing.items()]))
         self.entries, self.missing, self.stamp = entries, missing, stamp_of(self.path)
-        self.has_news, self.taken_from = False, []
+        self.has_news, self.added = False, []
 
     def keep_news(self) -> None:
         """Save what was taken up. A run's own tables carry it on, so this may fail."""
@@ -139,10 +138,29 @@ def tables_of(run: Path | None) -> list[Path]:
     return [run / name for name in RUNS_TABLES] if run and (run / "job.json").exists() else []
 
 
-def beside(path: Path, table: LabelTable) -> list[Path]:
-    """Return a table of ours, with those of the run that it comes from."""
-    runs = [path.parent, *([Path(table.run), path.parent / table.run] if table.run else [])]
-    return [path, *next(filter(None, map(tables_of, runs[::-1])), [])]
+def beside(table: LabelTable, root: Path) -> list[Path]:
+    """Return a table of ours, with those of its run, unless that was on another folder."""
+    path = table.path
+    for run in [*([Path(table.run), path.parent / table.run] if table.run else []), path.parent]:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            folder = Path(read_json(run / "job.json")["settings"]["dataset.path"]).expanduser()
+            return (
+                [path] if folder.exists() and not folder.samefile(root) else [path, *tables_of(run)]
+            )
+    return [path]
+
+
+def _answered(now: Entry, new: Entry) -> Entry:
+    """A label that counted in the estimate still does, or our worst errors would drop out."""
+    if now.answer == new.answer:
+        return now
+    return now.answered(
+        new._replace(picked=now.picked) if now.answer and now.picked in ("", "random") else new
+    )
+
+
+def _short(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:6]
 
 
 def as_table(rows: Iterable[tuple[str, Entry]]) -> bytes:

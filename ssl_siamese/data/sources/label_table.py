@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ssl_siamese.data.classes import means_missing, means_no_label
-from ssl_siamese.data.sources.entries import PICKED, STATUSES, Entry, mark_of
+from ssl_siamese.data.sources.entries import NO_CLASS, PICKED, STATUSES, Entry, mark_of
 from ssl_siamese.data.sources.file_names import FileNames
 from ssl_siamese.data.sources.image_files import Listing, composed
 from ssl_siamese.data.sources.layout import role
@@ -29,6 +29,7 @@ class LabelTable:
         changed: The rows that the user has filled in or changed, with the answer that was there.
         missing: By the name in the table, the answers whose pictures are gone or replaced.
         has_guesses, is_pages: Whether it is a table of ours, of either kind.
+        path: Where it lies.
         run: The folder of the run whose model made it, if it says.
     """
 
@@ -38,6 +39,7 @@ class LabelTable:
     notes: list[str] = field(default_factory=list)
     has_guesses: bool = False
     is_pages: bool = False
+    path: Path = Path()
     run: str = ""
 
     @property
@@ -60,13 +62,13 @@ class TableReader:
         """
         sheet, counts = open_sheet(path, self.names), Counter[str]()
         is_pages = sheet.columns[:4] == PAGES_COLUMNS
-        table = LabelTable(has_guesses="guess" in sheet.columns, is_pages=is_pages)
+        table = LabelTable(has_guesses="guess" in sheet.columns, is_pages=is_pages, path=path)
         rows = {
             f"{path}, line {line}": _by_column(path, line, sheet, row) for line, row in sheet.rows
         }
         as_written = _as_written(rows.values())
         for where, row in rows.items():
-            entry, seen = self._entry(where, row, as_written, is_pages, counts)
+            entry, seen = self._entry(where, row, as_written, is_pages, with_guesses, counts)
             if _was_guessed(where, row) and not with_guesses:
                 entry = _correction(entry, row, counts)
             if entry == Entry() and not seen:
@@ -76,9 +78,12 @@ class TableReader:
                 where, row["file"], entry, strict and not (is_kept or is_pages), is_pages
             ):
                 _add(where, table, name, entry)
-                table.changed |= {name: seen} if seen != entry.answer else {}
             elif entry.answer:
-                table.missing[row["file"]] = entry
+                table.missing[name := row["file"]] = entry
+            # An earlier release's table does not tell its given rows from the user's changes.
+            is_older = "was" not in row and row.get("guess") == "" and not _is_guess(row)
+            if name and seen != entry.answer and not is_older:
+                table.changed[name] = seen
         self._follow(table, set(as_written.values()))
         table.run = next(filter(None, (row.get("run") for row in rows.values())), "")
         if not (table.has_guesses or is_pages):
@@ -92,6 +97,7 @@ class TableReader:
         row: dict[str, str],
         as_written: dict[str, str],
         is_pages: bool,
+        with_guesses: bool,
         counts: Counter[str],
     ) -> tuple[Entry, str]:
         """Return what a row says, and the answer that we wrote in it."""
@@ -105,6 +111,8 @@ class TableReader:
         picked, status = (row.get(key, "").casefold() for key in ("picked", "status"))
         if picked not in ("", *PICKED):
             counts[f"with a picked such as {row['picked']!r}, unread"] += 1
+        if status == NO_CLASS and (with_guesses or not _is_guess(row)):
+            status = "none"
         status = status if status in STATUSES else ""
         # Beside a label that we wrote, a status is the newer word.
         if status and (
@@ -124,10 +132,10 @@ class TableReader:
         self, where: str, file: str, entry: Entry, strict: bool, is_pages: bool
     ) -> str | None:
         found = self.names.named(file) if file else []
+        is_exact = composed(file) in self.names.exact
         if entry.mark:
-            return found[0] if found and self._mark(found[0]) == entry.mark else None
+            return found[0] if is_exact and self._mark(found[0]) == entry.mark else None
         if not (strict and entry.label):
-            is_exact = composed(file) in self.names.exact
             return found[0] if len(found) == 1 and (is_exact or not is_pages) else None
         if not found:
             unread = FileNames(self.listing.passed_over, self.root).named(file)
@@ -150,6 +158,9 @@ class TableReader:
                     and self._mark(name) == entry.mark
                 ):
                     table.entries[name] = table.missing.pop(file)
+                    table.changed |= (
+                        {name: table.changed.pop(file)} if file in table.changed else {}
+                    )
                     break
 
     @cached_property
@@ -241,7 +252,7 @@ def _was_guessed(where: str, row: dict[str, str]) -> bool:
 def _correction(entry: Entry, row: dict[str, str], counts: Counter[str]) -> Entry:
     """Return what is left of a guessed row: the user's answer, if they have changed ours."""
     guess = row.get("guess", row["label"])
-    if (entry.label and composed(row["label"]) != composed(guess)) or (entry.status and guess):
+    if entry.status or (entry.label and composed(row["label"]) != composed(guess)):
         counts["of them corrections"] += 1
         return entry._replace(picked="corrected")
     counts["guesses that stay guesses"] += bool(entry.label)

@@ -78,7 +78,7 @@ def _without_floor(
     text = source.read_text("utf-8-sig")
     header, *rows = ([*map(unescape, cells)] for cells in csv.reader(io.StringIO(text)))
     if floor < was and not all(
-        row[1] for row in rows if floor <= float(row[2]) < was and "none" not in row[8:9]
+        row[1] for row in rows if floor <= float(row[2]) < was and not any(row[8:9])
     ):
         raise InputError(
             f"{folder.path} has not kept the guesses below {was}. Delete its result.json, and the "

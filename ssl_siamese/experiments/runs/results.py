@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.data.corpus import Corpus, Samples
-from ssl_siamese.data.sources.entries import CARRIED, Entry, mark_of
+from ssl_siamese.data.sources.entries import CARRIED, NO_CLASS, Entry, mark_of
 from ssl_siamese.engine.large_pool import Labels
 from ssl_siamese.evaluation.by_class import class_figures
 from ssl_siamese.experiments.runs.folder import RunFolder
@@ -87,7 +87,7 @@ def write_labels(folder: RunFolder, corpus: Corpus, every: Labels, floor: float)
             else:
                 guess, entry = (
                     nearest * (not is_stranger),
-                    entry._replace(status="none" * is_stranger),
+                    entry._replace(status=NO_CLASS * is_stranger),
                 )
                 cells = [guess, round(sure, 4), source, since if since > 0 else "", guess, ""]
             yield [name, *cells, nearest, *entry.carried()]

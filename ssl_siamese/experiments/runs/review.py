@@ -118,7 +118,7 @@ def write_review(
     }
     held_out = {
         name: entry._replace(mark=mark_of(file))
-        for name, entry in corpus.held_out_rows.items()
+        for name, entry in corpus.table_rows.items()
         if isinstance(file := files.get(name), Path)
     }
     for name, entry in (held_out | given_entries(corpus)).items():

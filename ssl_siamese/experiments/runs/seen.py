@@ -1,6 +1,8 @@
 """Find the files that a model has been trained on, by what the model and its run remember."""
 
 import csv
+import filecmp
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ssl_siamese.data.images.copies import CLOSER_LOOK, THUMBNAILS, shapes_of
+from ssl_siamese.data.images.copies import CLOSER_LOOK, SERIES, THUMBNAILS, shapes_of
 from ssl_siamese.data.images.encoding import Pixels, encode
+from ssl_siamese.data.images.pictures import kind_of
 from ssl_siamese.data.images.same_picture import is_same_picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.experiments.runs.folder import RunFolder
@@ -56,11 +59,14 @@ class TrainingImages:
 
     def _is_among_files(self, file: Path) -> bool:
         for small in self._read([file], THUMBNAILS).values():
-            cosines, rows = nearest(shapes_of(small[None]), self.thumbnails, 2)
-            for other in (self.files[row] for row in rows[cosines > ALIKE].tolist()):
-                pair = [*self._read([file, other], CLOSER_LOOK).values()]
-                if file == other or (len(pair) == 2 and is_same_picture(*pair)):
-                    return True
+            cosines, rows = nearest(shapes_of(small[None]), self.thumbnails, SERIES)
+            others = [self.files[row] for row in rows[cosines > ALIKE].tolist()]
+            if any(filecmp.cmp(file, other, shallow=False) for other in others):
+                return True
+            if max(Counter(map(kind_of, [file, *others])).values()) >= SERIES:  # A fixed camera.
+                return False
+            larger = self._read([file, *others], CLOSER_LOOK) if others else {}
+            return any(is_same_picture(larger[file], larger[o]) for o in others if o in larger)
         return False
 
     def _read(self, files: list[Path], size: Pixels) -> dict[Path, Tensor]:

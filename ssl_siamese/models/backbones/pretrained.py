@@ -25,7 +25,7 @@ ACTIVE_KEYS = re.compile(r"_implementation|quantization|transformers_weights|che
 
 def load(name: str, data_dir: Path | None = None) -> tuple[Any, Any]:
     """A download goes into ``data_dir``. What is there, or in a usual cache, needs no network."""
-    from transformers import AutoImageProcessor, AutoModel  # Slow to import.
+    from transformers import AutoConfig, AutoImageProcessor, AutoModel  # Slow to import.
 
     if ("/" not in name or name.startswith("timm/")) and not Path(name).expanduser().is_dir():
         require_extra("timm", "timm", f"the backbone {name}, which is no folder here,")
@@ -37,8 +37,11 @@ def load(name: str, data_dir: Path | None = None) -> tuple[Any, Any]:
         options |= _cache_options(options["pretrained_model_name_or_path"], data_dir)
         with _quiet_transformers(), torch.random.fork_rng(devices=[]):
             processor = AutoImageProcessor.from_pretrained(**options)
+            config = AutoConfig.from_pretrained(**options)
+            # timm saves this among its arguments, and transformers passes its own.
+            (getattr(config, "model_args", None) or {}).pop("num_classes", None)
             model, loading = AutoModel.from_pretrained(
-                **options, dtype=torch.float32, output_loading_info=True
+                **options, config=config, dtype=torch.float32, output_loading_info=True
             )
     except Exception as error:  # The hub, the formats and the architectures raise many kinds.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
