@@ -28,6 +28,13 @@ def _isolated(tmp_path, monkeypatch):
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _quick_reports(request, monkeypatch):
+    """Laying out a report's plots takes a third of a short run, so only their own tests do it."""
+    if request.path.stem not in ("test_report", "test_judging", "test_sweep"):
+        monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *arguments, **options: None)
+
+
 @pytest.fixture(scope="session")
 def corpus():
     return Digits(n_labeled=30, n_train=200, n_test=60).load(seed=100)

@@ -26,6 +26,20 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings]
 
 
+def test_the_embeddings_load_with_their_labels(cli, photos):
+    model, names = CHECKOUT / "tests/stored/version-1/finished/model.pt", {}
+    cli(
+        "predict",
+        model,
+        photos("r.png", "b.png"),
+        "--out=guesses.csv",
+        "--embeddings=embeddings.npz",
+    )
+    page = (CHECKOUT / "docs/your-images.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert len(names["embeddings"]) == len(names["labels"]) == 2
+
+
 @pytest.mark.parametrize("name", ["python.md", "lightning.md"])
 def test_the_python_examples_run(capsys, name):
     page = (CHECKOUT / "docs" / name).read_text("utf-8")

@@ -74,7 +74,7 @@ class Session:
 
     def take_up_edits(self) -> None:
         try:
-            trouble, is_new = "", self.store.refresh()
+            is_new, trouble = self.store.refresh(), self.store.given.trouble
         except (InputError, OSError) as error:
             trouble, is_new = str(error), False
         if is_new or trouble != self.trouble:

@@ -28,6 +28,7 @@ MOVED_MODULES = {
 }
 MOVED_CLASSES = {
     "labeling.memory.Memory": "labeling.novelty.MemoryBank",
+    "models.backbone._PooledFeatures": "models.backbones.pooled.PooledFeatures",
     "models.modern.FastNet": "models.networks.fast_net.FastNet",
     "models.modern.WideResNet": "models.networks.wide_resnet.WideResNet",
     "models.modern._GridMeans": "models.networks.layers.GridMeans",

@@ -89,5 +89,5 @@ def test_the_features_command_leaves_a_run_nothing_to_compute(cli, backbone, mon
     Path("photos/unlabeled/empty.png").touch()
     status, output, _ = cli("features", "photos", "--backbone", backbone)
     assert status == 0 and f"of {COUNT} images" in output and "Skipped unlabeled/empty" in output
-    monkeypatch.setattr(Backbone, "read", None)
+    monkeypatch.setattr(Backbone, "finish", None)
     assert cli("train", "dataset=folder", "dataset.path=photos", f"backbone={backbone}")[0] == 0

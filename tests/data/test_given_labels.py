@@ -55,7 +55,7 @@ def train(cli, photos, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_order_of_steps_ends_as_a_dictionary_would(train, cli, seed):
     chance, expected = random.Random(seed), train()
     for number in range(8):

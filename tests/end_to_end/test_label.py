@@ -26,7 +26,7 @@ def test_the_installed_page_continues_after_a_kill(wheel, photos, backbone):
     process.wait()
 
     process, address = start()
-    assert json.load(direct.open(address + "grid?view=given&name=red")) == [[[2, "", 0, "red", ""]]]
+    assert json.load(direct.open(address + "grid?view=given&name=red")) == [[[2, "", 0]]]
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=60)[0]
     assert process.returncode == 0

@@ -19,7 +19,7 @@ from ssl_siamese.io.tables import escape, unescape
 
 def described(typed):
     config = compose_config(typed.split())
-    return describe_job(resolved(config), config.hydra)
+    return describe_job(resolved(config), config, config.hydra)
 
 
 def stored_run(name, typed, error):

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from ssl_siamese.data.sources.entries import CARRIED, NOTHING, Entry, mark_of
 from ssl_siamese.data.sources.label_table import PAGES_COLUMNS, LabelTable, TableReader
-from ssl_siamese.errors import some
+from ssl_siamese.errors import InputError, some
 from ssl_siamese.io.ownership import seal_of, write_keeping
 from ssl_siamese.io.storage import read_json
 from ssl_siamese.io.tables import as_csv, headed
@@ -50,6 +50,7 @@ class GivenLabels:
         self.path, self.reader, self.notes = path, reader, list[str]()
         self.added: list[tuple[LabelTable, bool]] = []
         self.lock = FileLock(path.with_name(f".{path.name}.writing"))
+        self.trouble = ""
         self.load()
 
     def load(self) -> None:
@@ -60,8 +61,13 @@ class GivenLabels:
 
     def take_up(self, paths: Iterable[Path], only_changes: bool = False) -> None:
         """Add the answers that were typed into these, and those that the home has never had."""
+        self.trouble = ""
         for path in sorted({p.resolve(): p for p in paths if stamp_of(p)}.values(), key=_time):
-            self.add(self.reader.read(path, strict=False), only_changes)
+            try:
+                self.add(self.reader.read(path, strict=False), only_changes)
+            except InputError as error:  # Nobody has asked for it, and it is not overwritten.
+                self.trouble = f"Warning: nothing is taken from a table: {error}."
+                self.notes.append(self.trouble)
 
     def add(self, table: LabelTable, only_changes: bool = False) -> None:
         self.added.append((table, only_changes))
