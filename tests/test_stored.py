@@ -76,7 +76,9 @@ def test_a_model_keeps_its_preprocessing():
 @pytest.mark.parametrize(
     "file", sorted(STORED.glob("*/*.pickle")), ids=lambda file: f"{file.parent.name}/{file.stem}"
 )
-def test_a_pickled_estimator_predicts_as_it_did(file):
+def test_a_pickled_estimator_predicts_as_it_did(file, monkeypatch):
+    # They were made in float32. In bfloat16 a tiny network's neighbours may change.
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     name = file.stem
     if name == "backbone":
         pytest.importorskip("transformers", "5.27")  # No older than the one that was pickled.

@@ -59,6 +59,7 @@ class Collection:
             raise InputError(" ".join([f"{root} holds no images.", *listing.notes()]))
         start = str(labels) if labels else None
         source = Folder(path=str(root), labels=start, layout=layout, pool=pool)
+        source = replace(source, n_labeled=1) if is_labeled else source  # A large class is no pool.
         try:
             if layout == "auto" and _are_albums(
                 source, listing, saved or home_of(root), is_labeled

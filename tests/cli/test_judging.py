@@ -82,6 +82,11 @@ def test_evaluate_takes_every_stored_model(cli, photos, model):
     assert cli("evaluate", model, "photos", "--out", "judged")[::2] == (0, "")
 
 
+def test_a_large_class_is_not_taken_for_the_pool(cli, photos):
+    photos("0/a.png", "1/b.png", *(f"2/{number}.png" for number in range(9)))
+    assert cli("evaluate", STORED / "version-1/finished/model.pt", "photos", "--out=judged")[0] == 0
+
+
 def test_each_classs_figures_are_scikit_learns_with_any_weights():
     labels, weights = torch.randint(4, (200,)), torch.tensor([5, 1, 0.2, 1, 1])
     guesses = labels.where(torch.rand(200) < 0.6, torch.randint(-1, 5, (200,)))

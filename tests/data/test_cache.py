@@ -89,5 +89,9 @@ def test_the_features_command_leaves_a_run_nothing_to_compute(cli, backbone, mon
     Path("photos/unlabeled/empty.png").touch()
     status, output, _ = cli("features", "photos", "--backbone", backbone)
     assert status == 0 and f"of {COUNT} images" in output and "Skipped unlabeled/empty" in output
-    monkeypatch.setattr(Backbone, "finish", None)
+    read, names = Backbone.read, set()
+    monkeypatch.setattr(
+        Backbone, "read", lambda self, file: names.add(file.name) or read(self, file)
+    )
     assert cli("train", "dataset=folder", "dataset.path=photos", f"backbone={backbone}")[0] == 0
+    assert names == {"empty.png"}

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ from ssl_siamese.data.corpus import Copies, Corpus, Samples
 from ssl_siamese.data.images.encoding import Counting, Pixels
 from ssl_siamese.data.images.pictures import kind_of
 from ssl_siamese.data.images.reading import Reading
-from ssl_siamese.data.images.same_picture import is_same_picture
+from ssl_siamese.data.images.same_picture import is_of_series, is_same_picture
 from ssl_siamese.errors import InputError, some
 from ssl_siamese.labeling.search.graph_neighbors import nearest_others
 
@@ -30,8 +30,6 @@ THUMBNAILS, CLOSER_LOOK = Pixels(1, 16, 16), Pixels(3, 128, 128)
 CANDIDATES = 8
 # A candidate's thumbnail differs by at most this, and by this part of the last candidate's.
 MOST_DIFFERENCE, GAP = 0.15, 0.3
-# So many look-alikes of one size and format are a fixed camera's, not a picture saved again.
-SERIES = 3
 
 
 def without_leaks(corpus: Corpus, encoded: Callable[[Samples, Pixels], Tensor] | None) -> Corpus:
@@ -126,17 +124,17 @@ def _near_groups(
     alike = (squared <= 2 * MOST_DIFFERENCE) & (squared <= limit)
     pairs = torch.stack([alike.nonzero()[:, 0], rows[alike]]).sort(dim=0).values.unique(dim=1)
 
-    crowds = _firsts(pairs, count)
-    kinds = {
-        row: (int(crowds[row]), kind_of(images.originals[row])) for row in pairs.unique().tolist()
-    }
-    sizes = Counter(kinds.values())
-    links = [pair for pair in pairs.T.tolist() if all(sizes[kinds[row]] < SERIES for row in pair)]
+    crowd_of, crowds = _firsts(pairs, count).tolist(), defaultdict(list)
+    kinds = {row: kind_of(images.originals[row]) for row in pairs.unique().tolist()}
+    for row, kind in kinds.items():
+        crowds[crowd_of[row]].append(kind)
+    apart = {row for row, kind in kinds.items() if is_of_series(kind, crowds[crowd_of[row]])}
+    links = [pair for pair in pairs.T.tolist() if apart.isdisjoint(pair)]
     wanted = sorted({row for pair in links for row in pair})
     size = replace(CLOSER_LOOK, channels=reading.channels if reading else 3, reading=reading)
     larger = encoded(images.take(torch.tensor(wanted)), size) if wanted else ()
     closer = dict(zip(wanted, larger, strict=True))
-    same = [pair for pair in links if is_same_picture(*map(closer.__getitem__, pair))]
+    same = [[a, b] for a, b in links if is_same_picture(closer[a], closer[b], [kinds[a], kinds[b]])]
     return _firsts(torch.tensor(same).long().view(-1, 2).T, count)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pi_heif import register_heif_opener
@@ -129,13 +130,20 @@ def as_jpeg(picture: Picture, side: int, reading: Reading | None) -> bytes:
     return buffer.getvalue()
 
 
-def kind_of(picture: Picture) -> tuple[object, ...]:
-    """Return its format and size, which a camera's pictures share."""
+class Kind(NamedTuple):
+    """What a camera's pictures share."""
+
+    format: str | None
+    size: tuple[int, int]
+
+
+def kind_of(picture: Picture) -> Kind:
     if isinstance(picture, Tensor):
-        return tuple(picture.shape)
+        return Kind(None, (picture.shape[2], picture.shape[1]))
     with suppress(Exception), _opened(picture) as image:
-        return image.format, image.size
-    return (picture.suffix,)
+        return Kind(image.format, image.size)
+    header = read_header(picture)  # One that Pillow cannot open.
+    return Kind(picture.suffix, header[:2] if header else (1, 1))
 
 
 def _opened(path: Path) -> Image.Image:

@@ -1,26 +1,60 @@
 """Whether two files hold one picture: resized, saved again, darkened or slightly trimmed."""
 
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import islice
+
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, avg_pool2d, grid_sample, max_pool2d
+from torch.nn.functional import affine_grid, cosine_similarity, grid_sample, interpolate, max_pool2d
+
+from ssl_siamese.data.images.pictures import Kind
 
 # In gray levels. Resampling errs at edges, so a part of the contrast around a pixel is added.
-TOLERANCE, AT_EDGES, MEAN_TOLERANCE = 12, 0.3, 3
+TOLERANCE, AT_EDGES, MEAN_TOLERANCE = 8, 0.3, 3
 MOST_GAIN, LEAST_CONTRAST = 2, 8
-MOST_TRIM = 0.3
+MOST_TRIM, LEAST_SIDE = 0.3, 32
+SERIES, SAME_SIZE, SAME_SHAPE = 3, 0.15, 0.03
+# Of the fine detail. Two plain surfaces agree in all but their grain.
+LEAST_CORRELATION = 0.97
 # The blur of each step of the alignment, in pixels.
 ALIGNING = (9, 9, 9, 5, 5, 3, 3)
 
 
-def is_same_picture(first: Tensor, second: Tensor) -> bool:
+def is_same_picture(first: Tensor, second: Tensor, kinds: Sequence[Kind]) -> bool:
     """Take uint8 ``[channels, side, side]``. A speck on one of them makes it another picture."""
-    one, other = first[None].float(), second[None].float()
-    return _agree(one, other, torch.ones_like(one)) or _agree(one, *_aligned(one, other))
+    # At half of its own size, a picture has lost most of the noise of compression.
+    side = min(first.shape[-1], max(LEAST_SIDE, min(min(kind.size) for kind in kinds) // 2))
+    one, other = (interpolate(x[None].float(), side, mode="area") for x in (first, second))
+    is_same = _agree(one, other, torch.ones_like(one))
+    if side > LEAST_SIDE:
+        return is_same or _agree(one, *_aligned(one, other))
+    # Two small pictures of a simple shape can be stretched onto each other.
+    shape, other_shape = (kind.size[0] / kind.size[1] for kind in kinds)
+    return is_same and abs(shape - other_shape) <= SAME_SHAPE * shape
+
+
+def is_of_series(kind: Kind, look_alikes: Iterable[Kind]) -> bool:
+    """Whether it is among so many of about its size and format that they are a fixed camera's."""
+    alike = (
+        other.format == kind.format
+        and all(abs(a - b) <= SAME_SIZE * a for a, b in zip(kind.size, other.size, strict=True))
+        for other in look_alikes
+    )
+    return len(list(islice(filter(None, alike), SERIES))) == SERIES
 
 
 def _agree(one: Tensor, other: Tensor, overlap: Tensor) -> bool:
     one, other, inside = _blurred(one, 3), _blurred(other, 3), _blurred(overlap, 5) > 0.999
     if inside.float().mean() < 1 - MOST_TRIM:
+        return False
+    # In gray, since a JPEG blurs colours.
+    grays, inner = (
+        [image[0].mean(dim=0) for image in (one, other)],
+        _blurred(overlap[0, 0], 13) > 0.999,
+    )
+    details = [(gray - _blurred(gray, 9))[inner] for gray in grays]
+    if not cosine_similarity(*details, dim=0) >= LEAST_CORRELATION:
         return False
     # A plain picture that is darker shows something else.
     if min(image.std(dim=(2, 3)).max() for image in (one, other)) > LEAST_CONTRAST:
@@ -54,7 +88,14 @@ def _aligned(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _blurred(image: Tensor, size: int) -> Tensor:
-    return avg_pool2d(image, size, 1, size // 2, count_include_pad=False)
+    return _box(image.shape[-1], size) @ image @ _box(image.shape[-1], size).T
+
+
+@cache
+def _box(side: int, size: int) -> Tensor:
+    """A product with this is many times as quick as a pooling."""
+    near = (torch.arange(side)[:, None] - torch.arange(side)).abs() <= size // 2
+    return near / near.sum(dim=1, keepdim=True)
 
 
 def _contrast(image: Tensor) -> Tensor:

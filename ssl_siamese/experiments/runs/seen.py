@@ -2,7 +2,6 @@
 
 import csv
 import filecmp
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ssl_siamese.data.images.copies import CLOSER_LOOK, SERIES, THUMBNAILS, shapes_of
+from ssl_siamese.data.images.copies import CLOSER_LOOK, THUMBNAILS, shapes_of
 from ssl_siamese.data.images.encoding import Pixels, encode
 from ssl_siamese.data.images.pictures import kind_of
-from ssl_siamese.data.images.same_picture import is_same_picture
+from ssl_siamese.data.images.same_picture import SERIES, is_of_series, is_same_picture
 from ssl_siamese.errors import InputError
 from ssl_siamese.experiments.runs.folder import RunFolder
 from ssl_siamese.io.tables import unescape
@@ -63,10 +62,13 @@ class TrainingImages:
             others = [self.files[row] for row in rows[cosines > ALIKE].tolist()]
             if any(filecmp.cmp(file, other, shallow=False) for other in others):
                 return True
-            if max(Counter(map(kind_of, [file, *others])).values()) >= SERIES:  # A fixed camera.
-                return False
-            larger = self._read([file, *others], CLOSER_LOOK) if others else {}
-            return any(is_same_picture(larger[file], larger[o]) for o in others if o in larger)
+            kinds = {path: kind_of(path) for path in (file, *others)}
+            if others and not is_of_series(kinds[file], kinds.values()):
+                larger = self._read([*kinds], CLOSER_LOOK)
+                return any(
+                    is_same_picture(larger[file], larger[other], [kinds[file], kinds[other]])
+                    for other in others
+                )
         return False
 
     def _read(self, files: list[Path], size: Pixels) -> dict[Path, Tensor]:
