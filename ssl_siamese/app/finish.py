@@ -50,14 +50,13 @@ class Finish:
             self._tell(unreadable=(unreadable := self._unreadable()))
             labels, self.revision = store.snapshot(without=unreadable)
             settings = self.session.setup.settings | {
-                "recipe": "adapt" if adapt else "transfer",
                 "dataset.path": root,
                 "dataset.labels": labels,
                 "dataset.layout": source.layout,
                 "hydra.run.dir": store.results,
             }
-            self._make_room(settings["recipe"])
-            overrides = [f"recipe={settings.pop('recipe')}"]
+            self._make_room(recipe := "adapt" if adapt else "transfer")
+            overrides = [f"recipe={recipe}"]
             overrides += [f"{key}={quoted(str(value))}" for key, value in settings.items()]
             overrides.append(f"dataset.pool=[{','.join(map(quoted, source.pool or ()))}]")
             if bands := self.session.setup.bands:

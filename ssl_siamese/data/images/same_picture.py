@@ -54,7 +54,7 @@ def _agree(one: Tensor, other: Tensor, overlap: Tensor) -> bool:
         _blurred(overlap[0, 0], 13) > 0.999,
     )
     details = [(gray - _blurred(gray, 9))[inner] for gray in grays]
-    if not cosine_similarity(*details, dim=0) >= LEAST_CORRELATION:
+    if not cosine_similarity(details[0], details[1], dim=0) >= LEAST_CORRELATION:
         return False
     # A plain picture that is darker shows something else.
     if min(image.std(dim=(2, 3)).max() for image in (one, other)) > LEAST_CONTRAST:
