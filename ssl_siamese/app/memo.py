@@ -13,7 +13,7 @@ DIGITS = "1234567890"
 
 @dataclass
 class Memo:
-    """It is saved with every change of the labels.
+    """It is saved with the labels, if it has changed.
 
     Attributes:
         keys: Each class's place among the keys. One that has gone gets it back, if it is free.
@@ -27,6 +27,7 @@ class Memo:
     kept: dict[str, str] = field(default_factory=dict)
     albums: list[str] = field(default_factory=list)
     live: tuple[str, ...] = ()
+    written: str = ""
 
     @classmethod
     def beside(cls, labels: Path) -> "Memo":
@@ -49,8 +50,9 @@ class Memo:
             taken = set(places.values())
             places[name] = next(at for at in free if at not in taken)
         self.keys, self.live = self.keys | places, tuple(places)
-        with suppress(OSError):
-            write_json(
-                self.path, {key: vars(self)[key] for key in ("keys", "kept", "albums", "live")}
-            )
+        content = {key: vars(self)[key] for key in ("keys", "kept", "albums", "live")}
+        if repr(content) != self.written:
+            with suppress(OSError):
+                write_json(self.path, content)
+                self.written = repr(content)
         return dict(sorted(places.items(), key=lambda item: item[1]))
