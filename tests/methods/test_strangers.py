@@ -38,7 +38,7 @@ def test_a_run_groups_them_does_not_train_on_them_and_its_model_remembers(featur
     points, new, truth, labels = features
     np.savez("data.npz", x_train=points, y_train=labels)
     cli("train", "dataset=arrays", "dataset.path=data.npz", "recipe=transfer", "hydra.run.dir=run")
-    rows = list(csv.DictReader(Path("run/labels.csv").read_text().split()))
+    rows = list(csv.DictReader(Path("run/labels.csv").read_text().splitlines()))
     assert [(r["label"], r["status"]) for r in rows[400:]] == [("", "no class")] * 30
     assert all(row["label"] == row["nearest"] for row in rows[:400])
     sources = [row["source"] for row in rows]
@@ -69,7 +69,7 @@ def test_on_a_backbone_none_spreads_to_look_alikes_and_the_model(cli, photos, ba
     assert cli("train", *data, typed, "training.steps=10", "folds=0", "hydra.run.dir=run")[0] == 0
     assert cli("predict", "run/model.pt", "new", "--out", "new.csv", "--copy-to", "sorted")[0] == 0
     for table in ("run/labels.csv", "new.csv"):
-        for row in csv.DictReader(Path(table).read_text().split()):
+        for row in csv.DictReader(Path(table).read_text().splitlines()):
             assert (
                 row["label"] == row["id"][0].strip("b") and row["source"] + row["label"] != "pseudo"
             )

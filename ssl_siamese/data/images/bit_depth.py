@@ -63,9 +63,11 @@ def read_header(path: Path) -> Header | None:
 def _tiff_header(tiff: Any) -> Header:
     page, axes = tiff.pages.first, list(zip(_axes(tiff), tiff.series[0].shape, strict=True))
     width, height = (dict(axes)[axis] for axis in "XY")
-    has_pages = len(tiff.series) > 1 or any(size > 1 for axis, size in axes if axis not in "YXCS")
+    has_pages = any(size > 1 for axis, size in axes if axis not in "YXCS")
+    # Overviews and masks are no further pictures.
+    has_pages |= any(not other.keyframe.subfiletype & 0b101 for other in tiff.series[1:])
     if page.photometric not in (0, 1, 2):  # Pillow knows the other colour spaces, such as CMYK.
-        return Header(width, height, False, 3, True, tiff.pages.is_multipage)
+        return Header(width, height, False, 3, True, has_pages)
     bands = math.prod(size for axis, size in axes if axis in "CS") - (_alpha_band(page) is not None)
     is_deep = page.dtype not in (np.uint8, np.bool_)
     is_plain = (
