@@ -43,7 +43,7 @@ def as_network(network: Any) -> Any:
 def drop_states_of_absent_losses(saved: dict[str, Tensor], own: Mapping[str, Tensor]) -> None:
     """Testing and predicting need no loss."""
     for key in saved.keys() - own.keys():
-        if key.startswith(("objective.loss.", "objective.unlabeled_loss.")):
+        if key.startswith(("objective.loss.", "objective.unlabeled_loss.", "objective.step.")):
             del saved[key]
 
 

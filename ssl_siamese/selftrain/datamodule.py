@@ -21,7 +21,7 @@ from ssl_siamese.selftrain.batches import Sampler
 from ssl_siamese.selftrain.distributed.context import DistributedContext
 from ssl_siamese.settings import Training
 
-# Moving their rows to the device waits for it, and all of a long fit's would fill it.
+# All the rows of a long fit would fill the device.
 STEPS_AT_ONCE = 1000
 
 
@@ -52,11 +52,17 @@ class Batches:
         return len(self.plan)
 
     def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
-        device = self.labels.device
         for top in range(0, len(self.plan), STEPS_AT_ONCE):
             plan = self.plan[top : top + STEPS_AT_ONCE]
-            for rows, there in zip(plan.to(self.inputs.device), plan.to(device), strict=True):
-                yield self.sampler.batch(self.inputs[rows].to(device), self.labels[there], there)
+            moved = (_sent(plan, part.device) for part in (self.inputs, self.labels))
+            for rows, there in zip(*moved, strict=True):
+                inputs = _sent(self.inputs[rows], self.labels.device)
+                yield self.sampler.batch(inputs, self.labels[there], there)
+
+
+def _sent(values: Tensor, device: torch.device) -> Tensor:
+    """CUDA stages the values at once, so it need not be waited for."""
+    return values.to(device, non_blocking=device.type == "cuda")
 
 
 class SplitDataModule(LightningDataModule):

@@ -1,6 +1,7 @@
 """Measure each fit. Only this code reads the test set's labels and the pool's true ones."""
 
 import re
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from ssl_siamese.datasets.corpus import Corpus, Samples
 from ssl_siamese.evaluation.metrics import confusion_matrix, error_of, pseudo_label_accuracy
 from ssl_siamese.models import Classifier
 from ssl_siamese.selftrain.callback import PseudoLabelCallback
+from ssl_siamese.selftrain.flops import FlopCounter
 from ssl_siamese.selftrain.steps.objective import STATISTICS
 
 LOGGED_AS = {
@@ -24,12 +26,39 @@ FOR_EYES_ONLY = (LOGGED_AS["test_error"], LOGGED_AS["pseudo_label_accuracy"])
 
 
 class History(Callback):
-    """Keeps an entry for each fit, and the latest confusion matrix of the test set."""
+    """Keeps an entry for each fit, and the latest confusion matrix of the test set.
 
-    def __init__(self, corpus: Corpus, labeling: PseudoLabelCallback) -> None:
-        self.corpus, self.labeling = corpus, labeling
+    With ``eval_every``, an entry also has a ``curve``: the errors at steps inside its fit.
+    """
+
+    def __init__(
+        self, corpus: Corpus, labeling: PseudoLabelCallback, eval_every: int | None = None
+    ) -> None:
+        self.corpus, self.labeling, self.counter = corpus, labeling, FlopCounter()
+        self.eval_every = eval_every if corpus.test or corpus.validation else None
         self.entries: list[dict[str, Any]] = []
+        self.curve: list[dict[str, Any]] = []
         self.confusion: Tensor | None = None
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        step = sum(entry["steps"] for entry in self.entries) + batch_idx + 1
+        step += self.labeling.data.fit.first_step
+        if not self.eval_every or step % self.eval_every or trainer.is_last_batch:
+            return
+        errors = self._errors_so_far()
+        self.curve.append({"step": step, "tflop": self.counter.tflop, **errors})
+        # Straight to the loggers, so that no callback can monitor them.
+        known = {f"curve/{key}": error for key, error in errors.items() if error is not None}
+        for logger in trainer.loggers:
+            logger.log_metrics(known, trainer.global_step)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"curve": self.curve, "flops": self.counter.flops}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.curve, self.counter.flops = state_dict.get("curve", []), state_dict.get("flops")
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         labeling, module, split = self.labeling, self.labeling.module, self.labeling.fit.split
@@ -43,7 +72,11 @@ class History(Callback):
             "pseudo_label_counts": counts.tolist(),
             "unreached": labeling.unreached,
             **{name: module.statistics.get(name) for name in STATISTICS},
+            "figures": {k: v for k, v in module.statistics.items() if k not in STATISTICS},
+            "tflop": self.counter.tflop,
+            "curve": self.curve,
         }
+        self.curve = []
         self.entries.append(entry)
         by_class: dict[str, float | None] = {}
         total = int(counts.sum())
@@ -60,11 +93,30 @@ class History(Callback):
         self.measured = classifier = self.labeling.classifier
         # The two errors that a run reports are what its saved model would give, in float32.
         exact = bool(self.labeling.stop_reason) or not self.entries
-        self.confusion, validation = (
-            self._confusion_matrix(classifier, samples, exact) if samples else None
-            for samples in (self.corpus.test, self.corpus.validation)
-        )
-        return {"test_error": error_of(self.confusion), "validation_error": error_of(validation)}
+        self.confusion, errors = self._score(classifier, exact)
+        return errors
+
+    def _errors_so_far(self) -> dict[str, float | None]:
+        """Score the present weights, or their running average, and leave all as it was."""
+        labeling, objective = self.labeling, self.labeling.module.objective
+        average, device = objective.average, labeling.data.device
+        with (
+            self.counter.paused(),
+            torch.random.fork_rng([device] if device.type == "cuda" else []),
+            average.in_place_of(objective.student) if average else nullcontext(),
+        ):
+            fit = labeling.module.finished_fit(labeling.settings, is_last=True)
+            return self._score(fit.classifier(labeling.classify_by, is_last=False), exact=False)[1]
+
+    def _score(
+        self, classifier: Classifier, exact: bool
+    ) -> tuple[Tensor | None, dict[str, float | None]]:
+        with self.counter.paused():
+            test, validation = (
+                self._confusion_matrix(classifier, samples, exact) if samples else None
+                for samples in (self.corpus.test, self.corpus.validation)
+            )
+        return test, {"test_error": error_of(test), "validation_error": error_of(validation)}
 
     def _confusion_matrix(self, classifier: Classifier, samples: Samples, exact: bool) -> Tensor:
         """Count ``[true class, predicted class]``."""

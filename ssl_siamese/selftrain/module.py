@@ -1,6 +1,5 @@
 """The LightningModule: a network, the loss and the optimizer. It knows nothing of pseudo-labels."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -28,12 +27,13 @@ from ssl_siamese.selftrain.embeddings import Embeddings
 from ssl_siamese.selftrain.finished_fit import FinishedFit
 from ssl_siamese.selftrain.inference import ClassifyingModule
 from ssl_siamese.selftrain.optimizers import NewOptimizer, learning_rate, new_optimizer
-from ssl_siamese.selftrain.steps.building import new_unlabeled_loss
+from ssl_siamese.selftrain.readings import Readings
+from ssl_siamese.selftrain.steps.building import Sizes, StepPart
 from ssl_siamese.selftrain.steps.kinds import step_kind
-from ssl_siamese.selftrain.steps.objective import STATISTICS, Loss, Objective
+from ssl_siamese.selftrain.steps.objective import Loss, Objective
 from ssl_siamese.settings import PseudoLabels, Training
 
-# Reading a value waits for the device, so the steps' figures are read together, this seldom.
+# The steps' figures are read together, this seldom.
 STEPS_A_READING = 25
 RECALIBRATION_BATCHES = 30
 WHITENING_IMAGES = 2000
@@ -51,8 +51,9 @@ class TripletModule(ClassifyingModule):
             returns such a module.
         loss: Called as ``loss(embeddings, labels)``. The default is the batch-all triplet loss.
         optimizer: ``adam``, ``muon``, ``sgd``, a ``torch.optim`` class, or a partial of one.
-        unlabeled_loss: With ``method="fixmatch"`` and a ``pool_ratio``, a module that replaces
-            FixMatch's. Or its class, to which the data supplies the sizes that it asks for.
+        unlabeled_loss: A module that replaces FixMatch's loss on the pool, or its class.
+        step: A module that gives the whole loss, or its class. Both need ``method="fixmatch"``
+            and a ``pool_ratio``.
         **settings: The other keys of ``training``, such as ``learning_rate``.
 
     Attributes:
@@ -67,6 +68,7 @@ class TripletModule(ClassifyingModule):
         loss: Loss | None = None,
         optimizer: str | NewOptimizer = Training.optimizer,
         unlabeled_loss: Callable[..., Any] | None = None,
+        step: Callable[..., Any] | None = None,
         **settings: Any,
     ) -> None:
         super().__init__()
@@ -79,18 +81,21 @@ class TripletModule(ClassifyingModule):
         if loss is not None and "margin" in settings:
             raise InputError("margin is the default loss's: give your own loss its own")
         self.step_kind = step_kind(self.settings)
-        self.step_kind.check(self.settings, 0, loss, unlabeled_loss)
-        if unlabeled_loss is not None and not self.settings.pool_ratio:
-            raise InputError("unlabeled_loss needs unlabeled images: set pool_ratio, such as 7")
+        part = StepPart.of(step, unlabeled_loss)
+        self.step_kind.check(self.settings, 0, loss, part)
+        if part and not self.settings.pool_ratio:
+            raise InputError(f"{part.key} needs unlabeled images: set pool_ratio, such as 7")
+        if self.settings.eval_every:
+            raise InputError("eval_every is the command line's: TripletModule holds no test set")
         self.make_optimizer = None if isinstance(optimizer, str) else optimizer
         # In a tuple, so that the objective alone registers their weights.
         loss = BatchAllTripletLoss(self.settings.margin) if loss is None else loss
-        self.parts = as_network(network), loss, unlabeled_loss
+        self.parts = as_network(network), loss, part
         own = {"loss": repr(loss), "optimizer": str(optimizer)}
         shown = {k: v for k, v in vars(self.settings).items() if k not in BATCH_KEYS}
         self.save_hyperparameters(shown | own)
         self.statistics: dict[str, float] = {}
-        self.unread: list[Tensor] = []
+        self.readings = Readings()
         self.replay: Callable[..., Any] | None = None
 
     @property
@@ -112,7 +117,7 @@ class TripletModule(ClassifyingModule):
     ) -> Objective:
         """Return the network and loss for these inputs, as ``fit`` would start them."""
         torch.manual_seed(fit.seed + 1)
-        network, loss, unlabeled_loss = self.parts
+        network, loss, part = self.parts
         settings, shape = self.settings, inputs.shape[1:]
         network = network if isinstance(network, nn.Module) else network(shape)
         embedder = Embedder(network, shape[0], settings.unit_length, settings.mirror)
@@ -125,16 +130,14 @@ class TripletModule(ClassifyingModule):
         for layer in embedder.modules():
             if isinstance(layer, Whitening):
                 layer.fit(embedder.scaled(sample(inputs, WHITENING_IMAGES).to(device)))
-        if unlabeled_loss is not None:
-            unlabeled_loss = new_unlabeled_loss(unlabeled_loss, n_classes, len(inputs), fit.steps)
-        parts = embedder, loss, settings, inputs, n_classes, unlabeled_loss
-        return self.step_kind(*parts).train()
+        sizes = Sizes(n_classes, len(inputs), steps=fit.steps)
+        return self.step_kind(embedder, loss, settings, inputs, sizes, part).train()
 
     def build_for(self, data: SplitDataModule, device: torch.device) -> None:
-        data.sampler = self.step_kind.sampler(data.own_sampler, self.settings, data.kind)
         self.n_images, self.numbers_classes = len(data.inputs), data.corpus.numbers_classes
         if not hasattr(self, "objective"):
             self.objective = self.new_objective(data.inputs, len(data.classes), data.fit, device)
+        data.sampler = self.objective.sampler(data.own_sampler)
 
     def finished_fit(self, settings: PseudoLabels, is_last: bool) -> FinishedFit:
         """Return the fit that has just ended, for the Callback to look at."""
@@ -191,6 +194,13 @@ class TripletModule(ClassifyingModule):
         fit = self.finished_fit(PseudoLabels(max_references=OWN_REFERENCES), is_last=True)
         return fit.classifier("vote", is_last=False)
 
+    def on_fit_start(self) -> None:
+        self.had_tf32 = torch.backends.cudnn.allow_tf32
+        torch.backends.cudnn.allow_tf32 = self.had_tf32 and self.settings.tf32
+
+    def on_fit_end(self) -> None:
+        torch.backends.cudnn.allow_tf32 = self.had_tf32
+
     def on_train_end(self) -> None:
         self.classifier = self.classifier or self._new_classifier()
 
@@ -202,6 +212,9 @@ class TripletModule(ClassifyingModule):
     def on_train_start(self) -> None:
         self.fits = 1 if self.data.split.given.all() else self.trainer.max_epochs or 1
         self._set_rate(self.data.fit, self.data.fit.first_step)
+        # A graph keeps its gradients in one place, so a second batch would overwrite the first's.
+        is_possible = self.device.type == "cuda" and self.trainer.accumulate_grad_batches == 1
+        self.uses_graph = self.settings.cuda_graph and is_possible
 
     def on_train_epoch_start(self) -> None:
         fit, self.replay = self.data.fit, None
@@ -224,26 +237,28 @@ class TripletModule(ClassifyingModule):
 
     def training_step(self, batch: tuple[Tensor, ...], batch_idx: int) -> dict[str, Tensor]:
         if self.trainer.loggers:  # Lightning's own axis would be one behind the steps taken.
-            self.log("step", self.trainer.global_step + 1.0)
-        if self.replay is None and self.settings.cuda_graph and self.device.type == "cuda":
+            self._log_numbers({"step": self.trainer.global_step + 1})
+        # After a plain step, in which hooks and lazy layers have had their turn.
+        if self.replay is None and self.uses_graph and batch_idx:
             self.replay = self.objective.captured(batch)
-        loss, statistics = (self.replay or self.objective)(*batch)
+        loss, figures = (self.replay or self.objective)(*batch)
         # A replayed graph overwrites its outputs.
-        return {"loss": loss, "statistics": statistics.detach().clone()}
+        self.readings.add({name: value.clone() for name, value in figures.items()})
+        return {"loss": loss}
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         fit = self.data.fit
         self.steps_taken = step = fit.first_step + batch_idx + 1
-        self.unread.append(outputs["statistics"])
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         self.has_logged = bool(interval) and self.trainer.global_step % interval == 0
         last = self.trainer.is_last_batch or self.trainer.should_stop
         if last or self.has_logged or step % STEPS_A_READING == 0:
-            self._read_statistics(fit)
+            self.readings.send(step)
+            self._read_statistics(fit, wait=last)
         if step % STEPS_A_READING == 0 or last:
-            self.unread.clear()
+            self.readings.clear()
         if self.has_logged:
-            self.log_dict({f"train/{name}": value for name, value in self.statistics.items()})
+            self._log_numbers({f"train/{name}": value for name, value in self.statistics.items()})
         if last and (average := self.objective.average):
             average.follow(self.objective.student.parameters(), step)
             average.hand_over(self.objective.student.parameters())
@@ -260,7 +275,12 @@ class TripletModule(ClassifyingModule):
         """When a fit has ended, log those that have a value."""
         known = {name: float(value) for name, value in metrics.items() if value is not None}
         axis = {"step": float(self.trainer.global_step)} if self.trainer.loggers else {}
-        self.log_dict(known | axis, batch_size=1)
+        self._log_numbers(known | axis)
+
+    def _log_numbers(self, numbers: Mapping[str, float]) -> None:
+        """As tensors on the CPU. Lightning would move a plain number to the device, and wait."""
+        tensors = {name: torch.tensor(float(value)) for name, value in numbers.items()}
+        self.log_dict(tensors, batch_size=1)
 
     def _new_optimizer(self) -> torch.optim.Optimizer:
         # Lightning's mixed precision refuses to clip the gradients of a fused optimizer.
@@ -276,14 +296,14 @@ class TripletModule(ClassifyingModule):
             for group, peak in zip(groups, self.peak_rates, strict=False):
                 group["lr"] = learning_rate(peak, self.settings, fit, step, self.fits)
 
-    def _read_statistics(self, fit: Fit) -> None:
-        means = torch.stack(self.unread).mean(dim=0).tolist()
-        if not all(map(math.isfinite, means)):
-            raise TrainingError(
-                f"the loss went NaN by step {self.steps_taken} of meta-iteration {fit.number}: "
-                "lower training.learning_rate"
-            )
-        self.statistics = dict(zip(STATISTICS, means, strict=False))
+    def _read_statistics(self, fit: Fit, wait: bool) -> None:
+        for step, means in self.readings.arrived(wait):
+            self.statistics = means
+            if "loss" not in means:
+                raise TrainingError(
+                    f"the loss went NaN by step {step} of meta-iteration {fit.number}: "
+                    "lower training.learning_rate"
+                )
 
     def _recalibrate(self) -> None:
         """Training leaves BatchNorm the statistics of augmented images, and we guess on plain."""

@@ -75,12 +75,14 @@ class TrainingPipeline(Pipeline):
         settings["optimizer"] = recipe.optimizer or training.optimizer
         if "precision" in self.options.arguments:  # Lightning then sees to it.
             settings["precision"] = "float32"
+        del settings["eval_every"]  # The history's.
+        if recipe.step and training.pool_ratio:
+            settings[recipe.step.key] = recipe.step.make
         if recipe.loss is not None:
             del settings["margin"]
         module = TripletModule(
             self.encoder.new_network if self._fine_tunes else recipe.network,  # type: ignore[union-attr]
             copy.deepcopy(recipe.loss),
-            unlabeled_loss=recipe.unlabeled_loss if training.pool_ratio else None,
             **settings,
         )
         module.build_for(data, self.device)
@@ -115,9 +117,9 @@ class TrainingPipeline(Pipeline):
         return FoldAnswer(guesses, outcome.predictions.distances, supervised)
 
     def _fit(self, saving: Saving | None) -> Outcome:
-        module, data, labeling = self.assemble()
-        history, options = History(self.corpus, labeling), self.options
-        callbacks = [labeling, history, *options.callbacks]
+        (module, data, labeling), training = self.assemble(), self.recipe.training
+        history, options = History(self.corpus, labeling, training.eval_every), self.options
+        callbacks = [history.counter, labeling, history, *options.callbacks]
         own, processes = options.callbacks, options.processes
         resuming = saving and Resuming(saving.path, saving.seconds, history, own, processes)
         callbacks += [resuming] if resuming else []

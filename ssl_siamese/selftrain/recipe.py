@@ -11,6 +11,7 @@ from ssl_siamese.images import Augmentation
 from ssl_siamese.labeling import Labeler, Selector
 from ssl_siamese.models.encoding import Encoding
 from ssl_siamese.selftrain.optimizers import NewOptimizer
+from ssl_siamese.selftrain.steps.building import StepPart
 from ssl_siamese.selftrain.steps.kinds import step_kind
 from ssl_siamese.selftrain.steps.objective import Loss
 from ssl_siamese.settings import CLASSIFIERS, PseudoLabels, Training
@@ -23,7 +24,7 @@ class Recipe:
     Attributes:
         network: Takes the shape of one input, and returns a new network.
         loss: Called as ``loss(embeddings, labels)``, or ``None`` for the batch-all triplet loss.
-        unlabeled_loss: As in ``TripletModule``.
+        step: What takes the place of FixMatch's, if anything.
         optimizer: Makes an optimizer of the weights, or ``None`` for ``training.optimizer``.
         meta_iterations: Rounds of pseudo-labeling. There is one fit more than that.
         classify_by: As in ``PseudoLabelCallback``.
@@ -33,7 +34,7 @@ class Recipe:
 
     network: Callable[[Sequence[int]], nn.Module]
     loss: Loss | None
-    unlabeled_loss: Callable[..., nn.Module] | None
+    step: StepPart | None
     optimizer: NewOptimizer | None
     labeler: Labeler
     selector: Selector
@@ -52,7 +53,7 @@ class Recipe:
         if self.folds != 0:
             require_integer("folds, unless 0,", self.folds, at_least=2)
         require_choice("classify_by", self.classify_by, *CLASSIFIERS)
-        parts = self.meta_iterations, self.loss, self.unlabeled_loss
+        parts = self.meta_iterations, self.loss, self.step
         step_kind(self.training).check(self.training, *parts)
 
     def steps(self, fit: int, n_labeled: int, n_images: int) -> int:

@@ -55,6 +55,7 @@ class Resuming(Callback):
             return
         self.module.objective.load_state_dict(state.weights)
         self.history.entries = state.history
+        self.history.load_state_dict(state.plugins.get("history", {}))
         self.data.split = Split(state.labels, state.since)
         self.data.fit = self.data.plan(len(state.history), state.step)
         if state.optimizer:
@@ -92,7 +93,7 @@ class Resuming(Callback):
             return
         self.last_saved = time.monotonic()
         plugins = {key: plugin.state_dict() for key, plugin in self._plugins(trainer).items()}
-        plugins |= self.history.labeling.state_dict()
+        plugins |= self.history.labeling.state_dict() | {"history": self.history.state_dict()}
         RunState(
             **vars(self.data.split),
             weights=self.module.objective.state_dict(),

@@ -18,6 +18,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 MAY_MIX = {"copy_", "view_as", "expand_as", "_has_compatible_shallow_copy_type", "__set__"}
+# The host needs the device's answer to each of these.
+WAITING = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "__format__"}
+WAITING |= {"nonzero", "unique", "bincount", "masked_select", "equal", "tensor", "as_tensor"}
 
 
 def is_there(tensor):
@@ -38,6 +41,7 @@ class SecondDevice(TorchFunctionMode):
     def __init__(self, kind):
         super().__init__()
         self.device, self.operations = torch.device(kind, 0), 0
+        self.waits = []
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs, name = dict(kwargs or {}), func.__name__
@@ -59,6 +63,9 @@ class SecondDevice(TorchFunctionMode):
         if goes_there:
             self.operations += 1
             self.check(name, args, kwargs)
+            indices = tensors_in(args[1:2]) if name in ("__getitem__", "__setitem__") else []
+            if name in WAITING or any(i.dtype == torch.bool or not is_there(i) for i in indices):
+                self.waits.append(name)
         result = func(*args, **kwargs)
         return marked(result) if goes_there else result
 
@@ -100,8 +107,25 @@ class SecondDevice(TorchFunctionMode):
                 options["dtype"] = value
             elif isinstance(value, str | torch.device):
                 there = torch.device(value).type != "cpu"
+        if there != is_there(tensor) and not kwargs.get("non_blocking"):
+            self.waits.append(name)
         result = tensor.to(**options, copy=there != is_there(tensor) or kwargs.get("copy", False))
         return marked(result) if there else result
+
+
+class LateEvent:
+    """It has not happened when it is first asked."""
+
+    def __init__(self, device):
+        self.device, self.is_done = device, False
+
+    def query(self):
+        was_done, self.is_done = self.is_done, True
+        return was_done
+
+    def synchronize(self):
+        self.device.waits.append("synchronize")
+        self.is_done = True
 
 
 @pytest.fixture
@@ -124,6 +148,7 @@ def second_device(monkeypatch):
         replace(torch.cuda, mem_get_info=(1 << 36, 1 << 36), is_current_stream_capturing=False)
         replace(torch.cuda, get_device_properties=SimpleNamespace(major=9, name="", uuid="0"))
         replace(torch.cuda, set_device=None, current_device=0, is_bf16_supported=True)
+        replace(torch.cuda, current_stream=SimpleNamespace(record_event=lambda: LateEvent(mode)))
         replace(lightning_cuda, _check_cuda_matmul_precision=None, _clear_cuda_memory=None)
         replace(fabric_cuda, num_cuda_devices=int(kind == "cuda"))
         with SecondDevice(kind) as mode:

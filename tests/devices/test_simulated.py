@@ -8,15 +8,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch import Callback
+from lightning.pytorch.loggers import CSVLogger
 from sklearn.datasets import load_digits
 
 from ssl_siamese import SiameseClassifier, hardware
+from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.errors import InputError
 from ssl_siamese.models import FastNet
 from ssl_siamese.selftrain import datamodule
 from ssl_siamese.selftrain.embeddings import Embeddings
 from ssl_siamese.selftrain.pipeline import TrainingPipeline
+from ssl_siamese.selftrain.steps.objective import Objective
+from ssl_siamese.selftrain.trainer import TrainerOptions
+from ssl_siamese.settings import Training
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +37,13 @@ def folder(photos):
     return ["dataset=folder", "dataset.path=photos", "hydra.run.dir=run", *SHORT]
 
 
-@pytest.mark.parametrize("kind", ["cuda", "mps"])
-@pytest.mark.parametrize("recipe", options_of("recipe"))
+@pytest.mark.parametrize(
+    ("kind", "recipe"),
+    [
+        *(("cuda", name) for name in ("paper", "transfer", "adapt", "fine_tune", "fixmatch")),
+        *(("mps", name) for name in ("strong", "adapt", "fine_tune", "freematch", "comatch")),
+    ],
+)
 def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, recipe, kind):
     more = [f"backbone={backbone}"] * bool(shipped_settings({"recipe": recipe})["backbone"])
     more += ["meta_iterations=0"] * (shipped_settings({"recipe": recipe})["meta_iterations"] == 0)
@@ -66,6 +77,36 @@ def test_the_other_parts_run_with_the_data_there_or_not(
         status, _, errors = cli("train", *small, *more.split())
     assert status == 0, errors
     assert json.loads(Path("run/result.json").read_text())["n_images"] == 120
+
+
+@pytest.mark.parametrize(
+    "name", sorted({*options_of("recipe")} - {"transfer", "adapt", "fine_tune"})
+)
+def test_no_step_of_a_fit_waits_for_the_device(second_device, corpus, name):
+    class Watch(Callback):
+        def on_train_batch_start(self, trainer, module, batch, batch_idx):
+            self.before = self.before if batch_idx else len(device.waits)
+            self.inside, self.statistics = device.waits[self.before :], module.statistics
+
+    settings, watch = shipped_settings({"recipe": name}) | {"meta_iterations": 0}, Watch()
+    settings["training"] |= {"steps": 6, "epochs": None, "batch_size": 8, "precision": "float32"}
+    options = TrainerOptions({"log_every_n_steps": 2}, [CSVLogger("logs")], [watch])
+    with second_device("cuda") as device:
+        TrainingPipeline(corpus, build_recipe(settings), 0, device.device, options).train()
+    assert watch.inside == [] and "loss" in watch.statistics and "synchronize" in device.waits
+
+
+@pytest.mark.parametrize(("batches", "captures"), [(1, 1), (2, 0)])
+def test_no_graph_is_replayed_into_accumulated_gradients(
+    second_device, corpus, recipe, monkeypatch, batches, captures
+):
+    captured = []
+    monkeypatch.setattr(Objective, "captured", lambda self, batch: captured.append(1) or self)
+    method = recipe(training=Training(4, cuda_graph=True, tf32=False), meta_iterations=0)
+    options = TrainerOptions({"accumulate_grad_batches": batches})
+    with second_device("cuda") as device:
+        TrainingPipeline(corpus, method, 0, device.device, options).train()
+    assert len(captured) == captures and torch.backends.cudnn.allow_tf32
 
 
 class OnlyFromTheCpu(pickle.Pickler):

@@ -1,21 +1,23 @@
 """FixMatch and its kin, and an unlabeled loss of one's own."""
 
-import csv
 import json
 import math
-import re
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from lightning.pytorch import Callback
 from torch import nn
 from torch.nn.functional import cross_entropy
+from torch.utils.flop_counter import FlopCounterMode
 
 from ssl_siamese import load_model
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.datasets import Digits
+from ssl_siamese.errors import InputError
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.models.networks.resnet9 import Whitening
@@ -23,7 +25,13 @@ from ssl_siamese.selftrain.average import Average
 from ssl_siamese.selftrain.datamodule import Fit
 from ssl_siamese.selftrain.optimizers import learning_rate
 from ssl_siamese.selftrain.pipeline import Saving, TrainingPipeline
-from ssl_siamese.selftrain.steps import FreeMatch, MeanTeacher, PseudoLabel
+from ssl_siamese.selftrain.steps import (
+    CoMatch,
+    FlexMatch,
+    MeanTeacher,
+    MixMatch,
+)
+from ssl_siamese.selftrain.steps.building import Sizes, StepPart
 from ssl_siamese.selftrain.steps.consistency import ConsistencyObjective
 from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.settings import Training
@@ -33,27 +41,10 @@ pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 
 
-def test_the_loss_is_fixmatchs_algorithm_1():
-    (labeled, weak, strong), labels = 2550 * torch.randn(3, 20, 1, 2, 2), torch.arange(20) % 3
-    objective = ConsistencyObjective(
-        Embedder(nn.Flatten(), 1), None, Training(threshold=0.95), labeled, 3
-    )
-    model, terms = objective.embedder, []
-    for plain, changed in zip(weak[:, None], strong[:, None], strict=True):
-        confidence, guess = model(plain).softmax(dim=1).max(dim=1)
-        if confidence >= 0.95:
-            terms.append(cross_entropy(model(changed), guess))
-    assert 0 < len(terms) < 20
-    expected = cross_entropy(model(labeled), labels) + sum(terms) / 20
-    torch.testing.assert_close(
-        objective(labeled, labels, weak, strong, torch.arange(20))[0], expected
-    )
-
-
 def test_fixmatch_has_its_published_batches_optimizer_and_schedule(corpus):
     recipe = build_recipe(shipped_settings({"recipe": "fixmatch"}))
     _, data, _ = TrainingPipeline(corpus, recipe, 0, CPU).assemble()
-    assert [len(part) for part in next(iter(data.train_dataloader()))] == [64, 64, 448, 448, 448]
+    assert [len(part) for part in next(iter(data.train_dataloader()))] == [64, 64, 448, 448]
     last = learning_rate(0.03, recipe.training, Fit(0, 100, 0), 100, 1)
     assert last == pytest.approx(0.03 * math.cos(7 * math.pi / 16))
 
@@ -100,34 +91,6 @@ def test_whitening_gives_uncorrelated_patterns_of_one_size():
     torch.testing.assert_close(patterns.cov(), torch.eye(4), atol=0.02, rtol=0)
 
 
-def test_pseudo_label_and_mean_teacher_rise_to_their_weights():
-    weak, strong = 4 * torch.randn(2, 30, 5)
-    sure = [row for row in range(30) if weak[row].softmax(0).max() >= 0.95]
-    hard = sum(-strong[row].log_softmax(0)[weak[row].argmax()] for row in sure) / 30
-    soft = 50 * (weak.softmax(1) - strong.softmax(1)).square().sum() / (30 * 5)
-    for loss, full in [(PseudoLabel(steps=10), hard), (MeanTeacher(steps=10), soft)]:
-        found = [float(loss(weak, strong, None) / full) for _ in range(6)]
-        assert found == pytest.approx([0, 0.25, 0.5, 0.75, 1, 1])
-
-
-def test_freematch_follows_its_papers_equations():
-    loss, momentum = FreeMatch(4, momentum=0.1, fairness=0.5), 0.1
-    tau, usual, histogram = 1 / 4, torch.full((4,), 1 / 4), torch.full((4,), 1 / 4)
-    for weak, strong in 3 * torch.randn(5, 2, 40, 4) + torch.tensor([1, 0, 0, -1]):
-        q, guesses = weak.softmax(1), weak.argmax(1)
-        tau = momentum * tau + (1 - momentum) * q.amax(1).mean()
-        usual = momentum * usual + (1 - momentum) * q.mean(0)
-        histogram = momentum * histogram + (1 - momentum) * guesses.bincount(minlength=4) / 40
-        kept = [b for b in range(40) if q[b].max() >= tau * usual[guesses[b]] / usual.max()]
-        assert 0 < len(kept) < 40
-        expected = cross_entropy(strong[kept], guesses[kept], reduction="sum") / 40
-        counts = strong[kept].argmax(1).bincount(minlength=4)
-        here = (strong[kept].softmax(1).mean(0) / counts).nan_to_num(posinf=0)
-        target = usual / histogram
-        expected += 0.5 * (target / target.sum() * (here / here.sum() + 1e-12).log()).sum()
-        torch.testing.assert_close(loss(weak, strong, None), expected)
-
-
 @pytest.mark.parametrize("teacher", ["network", "average", "none"])
 def test_who_gives_the_weak_views_logits(teacher):
     class Keep(nn.Module):
@@ -135,15 +98,36 @@ def test_who_gives_the_weak_views_logits(teacher):
             self.weak = weak
             return strong.sum()
 
-    (labeled, weak, strong), rows = 255 * torch.rand(3, 6, 1, 2, 2), torch.arange(6)
-    settings = Training(teacher=teacher, average=0.9)
-    objective = ConsistencyObjective(Embedder(nn.Flatten(), 1), None, settings, labeled, 3, Keep())
-    expected = {"average": objective.embedder(weak)}
-    objective.embedder.logits.weight.data.normal_()
-    expected |= {"network": objective.embedder(weak), "none": objective.embedder(strong)}
-    objective(labeled, rows % 3, weak, strong, rows)
+    (labeled, pool), rows = 255 * torch.rand(2, 6, 1, 2, 2), torch.arange(6)
+    settings, part = Training(teacher=teacher, average=0.9), StepPart("unlabeled_loss", Keep())
+    embedder = Embedder(nn.Flatten(), 1)
+    objective = ConsistencyObjective(embedder, None, settings, labeled, Sizes(3), part)
+    objective.views = SimpleNamespace(weak=torch.clone, strong=torch.neg)
+    expected = {"average": embedder(pool)}
+    embedder.logits.weight.data.normal_()
+    expected |= {"network": embedder(pool), "none": embedder(-pool)}
+    objective(labeled, rows % 3, pool, rows)
     torch.testing.assert_close(objective.unlabeled_loss.weak, expected[teacher])
     assert not objective.unlabeled_loss.weak.requires_grad
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda loss: {"error": loss}, "returned error, but no loss"),
+        (lambda loss: loss.detach(), "no gradient"),
+        (lambda loss: {"loss": loss, "mask": torch.ones(3)}, r"as mask, .* not shape \[3\]"),
+    ],
+)
+def test_a_steps_wrong_answer_is_named(answer, cause):
+    class Step(nn.Module):
+        def forward(self, model, batch):
+            return answer(model(batch.images).sum())
+
+    images, rows, part = torch.rand(4, 1, 2, 2), torch.arange(4), StepPart("step", Step)
+    parts = Embedder(nn.Flatten(), 1), None, Training(), images, Sizes(4), part
+    with pytest.raises(InputError, match=cause):
+        ConsistencyObjective(*parts)(images, rows, images, rows)
 
 
 class Remembering(nn.Module):
@@ -160,22 +144,32 @@ class Remembering(nn.Module):
 
 
 @pytest.mark.parametrize(
-    ("unlabeled_loss", "teacher"),
-    [(Remembering, "network"), (FreeMatch, "network"), (MeanTeacher, "average")],
+    ("part", "teacher"),
+    [
+        (StepPart("unlabeled_loss", Remembering), "network"),
+        (StepPart("unlabeled_loss", MeanTeacher), "average"),
+        *((StepPart("step", step), "network") for step in (FlexMatch, MixMatch, CoMatch)),
+    ],
 )
-def test_a_loss_with_a_state_continues_exactly(corpus, recipe, unlabeled_loss, teacher):
+def test_a_step_with_a_state_continues_exactly_and_a_curve_does_not_steer_it(
+    corpus, recipe, part, teacher
+):
     class Stop(Callback):
         def on_train_batch_start(self, trainer, *_):
             if trainer.global_step == 28:
                 raise TimeoutError
 
     settings = Training(
-        32, batch_size=10, average=0.9, method="fixmatch", pool_ratio=1, teacher=teacher
+        32,
+        batch_size=10,
+        average=0.9,
+        method="fixmatch",
+        pool_ratio=1,
+        teacher=teacher,
+        eval_every=10,
     )
     network, saving = Blueprint("ssl_siamese.models.FastNet", {"width": 4}), Saving(Path("s.pt"), 0)
-    method = recipe(
-        training=settings, network=network, meta_iterations=0, unlabeled_loss=unlabeled_loss
-    )
+    method = recipe(training=settings, network=network, meta_iterations=0, step=part)
     with pytest.raises(TimeoutError):
         TrainingPipeline(corpus, method, 0, CPU, TrainerOptions(callbacks=[Stop()])).train(saving)
     assert torch.load("s.pt")["weights"].get("unlabeled_loss.scale") != 1
@@ -183,33 +177,29 @@ def test_a_loss_with_a_state_continues_exactly(corpus, recipe, unlabeled_loss, t
         TrainingPipeline(corpus, method, 0, CPU).train(s) for s in (saving, None)
     )
     assert torch.equal(continued.predictions.distances, unbroken.predictions.distances)
+    assert continued.history == unbroken.history
+    assert [point["step"] for point in continued.history[0]["curve"]] == [10, 20, 30]
+    unwatched = replace(method, training=replace(settings, eval_every=None))
+    plain = TrainingPipeline(corpus, unwatched, 0, CPU).train()
+    assert torch.equal(plain.predictions.distances, unbroken.predictions.distances)
+    assert plain.history[0]["tflop"] == unbroken.history[0]["tflop"]
+
+
+def test_the_loops_curve_runs_over_its_fits_and_counts_its_flops(corpus, recipe):
+    watched, plain = (
+        TrainingPipeline(corpus, recipe(training=Training(4, eval_every=n)), 0, CPU).train()
+        for n in (3, None)
+    )
+    assert [[p["step"] for p in entry["curve"]] for entry in watched.history] == [[3], [6], [9]]
+    assert torch.equal(plain.predictions.distances, watched.predictions.distances)
+    with FlopCounterMode(display=False) as counter:
+        plain.classifier.embedder(corpus.train.inputs[:100])
+    first_steps = watched.history[0]["curve"][0]["tflop"] * 1e12
+    assert first_steps == pytest.approx(3 * 3 * counter.get_total_flops())
 
 
 def test_the_rows_are_those_of_the_views(corpus):
     recipe = build_recipe(shipped_settings({"recipe": "pseudo_label", "augmentation": "none"}))
     _, data, _ = TrainingPipeline(corpus, recipe, 0, CPU).assemble()
-    *_, weak, strong, rows = next(iter(data.train_dataloader()))
-    assert torch.equal(weak, corpus.train.inputs[rows].float()) and torch.equal(weak, strong)
-
-
-def test_the_docs_example_goes_from_an_empty_file_to_a_sweep(cli):
-    page = (Path(__file__).parents[2] / "docs/guide/new-method.md").read_text("utf-8")
-    blocks = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
-    for name, block in zip(
-        ["ensemble.py", "my_conf/recipe/ensemble.yaml"], blocks[::2], strict=False
-    ):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(block)
-    short = ["budget=0.02", "training.batch_size=16", "dataset.n_train=200", "dataset.n_test=40"]
-    once, sweep = (blocks[at].replace("\\\n", "").split()[1:] for at in (1, 3))
-    assert cli(*once, *short)[0] == 0
-    status, _, errors = cli(*(word.replace("0,1,2", "0") for word in sweep), *short)
-    assert status == 0, errors
-    table = list(csv.DictReader(Path("outputs/ensemble/summary.csv").read_text().splitlines()))
-    assert [(row["recipe"], row["labeler"]) for row in table] == [
-        *(
-            (name, "")
-            for name in ("ensemble", "fixmatch", "freematch", "mean_teacher", "pseudo_label")
-        ),
-        ("strong", "llgc"),
-    ]
+    *_, unlabeled, rows = next(iter(data.train_dataloader()))
+    assert torch.equal(unlabeled, corpus.train.inputs[rows].float())

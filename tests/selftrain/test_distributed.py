@@ -18,7 +18,8 @@ from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.selftrain.distributed import launch
 from ssl_siamese.selftrain.distributed.context import DistributedContext
 from ssl_siamese.selftrain.distributed.topology import Topology
-from ssl_siamese.selftrain.steps import FreeMatch
+from ssl_siamese.selftrain.steps import CoMatch, FreeMatch, MixMatch
+from ssl_siamese.selftrain.steps.building import Sizes, StepPart
 from ssl_siamese.selftrain.steps.consistency import ConsistencyObjective
 from ssl_siamese.selftrain.steps.objective import TripletObjective
 from ssl_siamese.settings import Training
@@ -33,19 +34,26 @@ class Learned(torch.nn.Linear):
 
 
 METHODS = [
-    (TripletObjective, Training(softmax_weight=1), lambda: None),
-    (ConsistencyObjective, Training(pool_ratio=1, threshold=0.4), lambda: None),
-    (ConsistencyObjective, Training(pool_ratio=1), lambda: FreeMatch(3)),
-    (ConsistencyObjective, Training(pool_ratio=1, average=0.9, teacher="average"), Learned),
+    (TripletObjective, Training(softmax_weight=1), None),
+    (ConsistencyObjective, Training(pool_ratio=1, threshold=0.4), None),
+    *(
+        (ConsistencyObjective, Training(pool_ratio=1), StepPart("step", kind))
+        for kind in (FreeMatch, MixMatch, CoMatch)
+    ),
+    (
+        ConsistencyObjective,
+        Training(pool_ratio=1, average=0.9, teacher="average"),
+        StepPart("unlabeled_loss", Learned),
+    ),
 ]
 
 
-def step(processes, kind, settings, new_loss):
+def step(processes, kind, settings, part):
     torch.manual_seed(0)
     images, labels = 255 * torch.rand(13, 1, 8, 8), torch.arange(13) % 3
     embedder = Embedder(FastNet([1, 8, 8]), 1)
-    objective = kind(embedder, BatchAllTripletLoss(), settings, images, 3, new_loss())
-    views = (*255 * torch.rand(2, 11, 1, 8, 8), torch.arange(11)) if settings.pool_ratio else ()
+    objective = kind(embedder, BatchAllTripletLoss(), settings, images, Sizes(3), part)
+    views = (255 * torch.rand(11, 1, 8, 8), torch.arange(11)) if settings.pool_ratio else ()
     objective.processes = processes
     together = DistributedDataParallel(objective) if processes.size > 1 else objective
     loss, statistics = together(images, labels, *views)

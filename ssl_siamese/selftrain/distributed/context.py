@@ -1,6 +1,7 @@
 """The processes of one run, and what they do together. One alone does it all itself."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -33,6 +34,11 @@ class DistributedContext:
             return part
         own = self.share(count)
         return _Sum.apply(pad(part, (0, 0, own.start, count - own.stop)))
+
+    def through(self, network: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
+        """Each process puts its share through the network, and gets all the outputs."""
+        with WholeBatchNorm() if self.size > 1 else nullcontext():
+            return self.joined(network(batch[self.share(len(batch))]), len(batch))
 
     def map(self, work: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
         """Return ``work(rows)``, a matrix, of which each process works out its share."""

@@ -1,8 +1,21 @@
-"""A step's loss. Those named here are unlabeled losses: ``loss(weak, strong, rows)``."""
+"""The baselines. Each is a step: a module that is called as ``step(model, batch)``."""
 
+from ssl_siamese.selftrain.steps.comatch import CoMatch
 from ssl_siamese.selftrain.steps.fixmatch import FixMatch
+from ssl_siamese.selftrain.steps.flexmatch import FlexMatch
 from ssl_siamese.selftrain.steps.freematch import FreeMatch
 from ssl_siamese.selftrain.steps.mean_teacher import MeanTeacher
+from ssl_siamese.selftrain.steps.mixmatch import MixMatch
 from ssl_siamese.selftrain.steps.pseudo_label import PseudoLabel
+from ssl_siamese.selftrain.steps.softmatch import SoftMatch
 
-__all__ = ["FixMatch", "FreeMatch", "MeanTeacher", "PseudoLabel"]
+__all__ = [
+    "CoMatch",
+    "FixMatch",
+    "FlexMatch",
+    "FreeMatch",
+    "MeanTeacher",
+    "MixMatch",
+    "PseudoLabel",
+    "SoftMatch",
+]

@@ -1,96 +1,102 @@
-"""FixMatch and its kin: one fit, in which every step also learns from two views of some images."""
+"""FixMatch and its kin: one fit, whose loss a step works out from labeled and unlabeled images."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from ssl_siamese.datasets.split import Split
 from ssl_siamese.errors import InputError
 from ssl_siamese.images import Augmentation
-from ssl_siamese.images.augment.rand_augment import rand_augment, shift_and_flip
 from ssl_siamese.selftrain.batches import Sampler, shuffled_laps
+from ssl_siamese.selftrain.steps.building import Sizes, StepPart
 from ssl_siamese.selftrain.steps.fixmatch import FixMatch
+from ssl_siamese.selftrain.steps.interface import Batch, Figures, Model, Views
 from ssl_siamese.selftrain.steps.objective import Objective
+from ssl_siamese.selftrain.steps.two_views import TwoViews, UnlabeledLoss, one_number
 from ssl_siamese.settings import Training
 
 
 @dataclass(frozen=True)
-class TwoViewSampler(Sampler):
+class PoolSampler(Sampler):
     """Labeled images of any classes, and ``pool_ratio`` times as many of all training images."""
 
-    training: Training
+    pool_ratio: float
 
     def plan(self, split: Split, steps: int, rng: np.random.Generator, least: int) -> np.ndarray:
         plan = super().plan(Split(split.labels.clamp(max=0), split.since), steps, rng, least)
-        if not self.training.pool_ratio:
+        if not self.pool_ratio:
             return plan
-        count = max(least, 2, round(self.training.pool_ratio * self.batch_size))
+        count = max(least, 2, round(self.pool_ratio * self.batch_size))
         return np.hstack([plan, shuffled_laps(np.arange(len(split.labels)), steps, count, rng)])
 
     def batch(self, inputs: Tensor, labels: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
-        count, operations = self.batch_size, self.training.pool_operations
-        labeled, others = (self._weak(inputs[:count]), labels[:count]), inputs[count:]
-        if not len(others):
-            return labeled
-        strong = self._weak(others)
-        strong = strong if operations is None else rand_augment(strong, operations)
-        views = (
-            v.contiguous(memory_format=torch.channels_last) for v in (self._weak(others), strong)
-        )
-        return *labeled, *views, rows[count:]
-
-    def _weak(self, images: Tensor) -> Tensor:
-        limits = self.augmentation or Augmentation()
-        return shift_and_flip(images, limits.shift, limits.flip, limits.fill)
+        count, images = self.batch_size, inputs.float()
+        return images[:count], labels[:count], images[count:], rows[count:]
 
 
 class ConsistencyObjective(Objective):
-    """Cross-entropy, plus the unlabeled loss. A layer on the hidden features gives logits."""
+    """A layer on the hidden features gives logits, and the step gives the loss."""
 
-    def _prepare(self, inputs: Tensor, embeddings: Tensor, n_classes: int) -> None:
+    def _prepare(
+        self, inputs: Tensor, embeddings: Tensor, sizes: Sizes, part: StepPart | None
+    ) -> None:
         width = self.embedder.embed(inputs[:2], hidden=True).shape[1] - embeddings.shape[1]
-        self.embedder.end_in(nn.Linear(width, n_classes))
-        if self.unlabeled_loss is None:
-            self.unlabeled_loss = FixMatch(self.settings.threshold)
+        self.embedder.end_in(nn.Linear(width, sizes.n_classes))
+        self.views = Views(Augmentation(), self.settings.pool_operations)
+        part = part or StepPart("step", FixMatch(self.settings.threshold))
+        # Its state is stored under its setting's name.
+        self.add_module(part.key, built := part.build(sizes._replace(n_features=width)))
+        is_step = part.key == "step" or isinstance(built, TwoViews)
+        self.take_step = ((built if is_step else UnlabeledLoss(built)),)
 
-    def _loss(self, inputs: Tensor, labels: Tensor, *pool: Tensor) -> tuple[Tensor, ...]:
-        if not pool:
-            return (cross_entropy(self._together(self.embedder, inputs), labels),)
-        (weak, strong, rows), teacher = pool, self._teacher()
-        with torch.no_grad():
-            of_weak = teacher and self._together(teacher, weak)
-        logits = self._together(self.embedder, torch.cat([inputs, strong]))
-        of_labeled, of_strong = logits.split([len(labels), len(rows)])
-        assert self.unlabeled_loss is not None
-        # Every process has all the logits, so the loss and its state are the same in each.
-        loss = self.unlabeled_loss(
-            of_strong.detach() if of_weak is None else of_weak, of_strong, rows
-        )
-        if not isinstance(loss, Tensor) or loss.numel() != 1:
-            found = f"shape {list(loss.shape)}" if isinstance(loss, Tensor) else repr(loss)
-            raise InputError(f"unlabeled_loss must return a tensor of one number, not {found}")
-        return (cross_entropy(of_labeled, labels) + loss.reshape(()),)
+    def sampler(self, sampler: Sampler) -> Sampler:
+        self.views = Views(sampler.augmentation or Augmentation(), self.settings.pool_operations)
+        return PoolSampler(sampler.batch_size, sampler.given_share, None, self.settings.pool_ratio)
 
-    def _teacher(self) -> nn.Module | None:
-        teachers = {"network": self.embedder, "average": self.average and self.average.copy}
-        return teachers.get(self.settings.teacher)
+    def _figures(self, inputs: Tensor, labels: Tensor, *pool: Tensor) -> Figures:
+        (unlabeled, rows), views, model = pool, self.views, self._model()
+        if not len(rows):
+            return {"loss": cross_entropy(model(views.weak(inputs)), labels)}
+        batch = Batch(inputs, labels, unlabeled, rows, views.weak, views.strong)
+        # Every process has all the outputs, so the loss and the step's state are the same in each.
+        return _as_figures(self.take_step[0](model, batch))
+
+    def _model(self) -> Model:
+        model = Model(self.embedder, self.processes)
+        average = self.average and Model(self.average.copy[0], self.processes)
+        teacher = {"network": model, "average": average}.get(self.settings.teacher)
+        vars(model).update(average=average, teacher=teacher)  # Not among its own parameters.
+        return model
 
     @classmethod
     def check(
-        cls, training: Training, meta_iterations: int, loss: object, unlabeled_loss: object
+        cls, training: Training, meta_iterations: int, loss: object, part: StepPart | None
     ) -> None:
         if meta_iterations or loss is not None:
             raise InputError(
                 "FixMatch is one fit with its own loss: leave out meta_iterations and loss"
             )
 
-    @classmethod
-    def sampler(cls, sampler: Sampler, training: Training, kind: str) -> Sampler:
-        if kind == "features":
+    def _try_network(self, inputs: Tensor) -> Tensor:
+        if inputs.ndim == 2:
             raise InputError("FixMatch needs images, not feature vectors")
-        return TwoViewSampler(
-            sampler.batch_size, sampler.given_share, sampler.augmentation, training
-        )
+        return super()._try_network(inputs)
+
+
+def _as_figures(answer: object) -> Figures:
+    named = dict(answer) if isinstance(answer, Mapping) else {"loss": answer}
+    if "loss" not in named:
+        raise InputError(f"step returned {', '.join(map(str, named)) or 'no keys'}, but no loss")
+    loss = one_number("step", named.pop("loss"))
+    if not loss.requires_grad:
+        raise InputError("step returned a loss that has no gradient")
+    return {"loss": loss} | {
+        str(name): loss.new_full((), float(value))
+        if isinstance(value, Real)
+        else one_number(f"step, as {name},", value)
+        for name, value in named.items()
+    }

@@ -1,13 +1,16 @@
 """FreeMatch (Wang et al., 2023)."""
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize, one_hot
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
 
 from ssl_siamese.errors import require_number
+from ssl_siamese.selftrain.steps.interface import Figures
+from ssl_siamese.selftrain.steps.schedules import forgetting
+from ssl_siamese.selftrain.steps.two_views import TwoViews, hard_labels
 
 
-class FreeMatch(nn.Module):
+class FreeMatch(TwoViews):
     """FixMatch with a threshold for each class that follows the model's confidence.
 
     Args:
@@ -22,27 +25,26 @@ class FreeMatch(nn.Module):
 
     def __init__(self, n_classes: int, momentum: float = 0.999, fairness: float = 0.001) -> None:
         super().__init__()
-        require_number("unlabeled_loss.momentum", momentum, at_least=0, below=1)
-        require_number("unlabeled_loss.fairness", fairness, at_least=0)
+        require_number("momentum", momentum, at_least=0, below=1)
+        require_number("fairness", fairness, at_least=0)
         self.momentum, self.fairness = momentum, fairness
         self.register_buffer("step", torch.tensor(0))
         self.register_buffer("confidence", torch.tensor(1 / n_classes))
         self.register_buffer("probabilities", torch.full((n_classes,), 1 / n_classes))
         self.register_buffer("histogram", torch.full((n_classes,), 1 / n_classes))
 
-    def forward(self, weak: Tensor, strong: Tensor, rows: Tensor) -> Tensor:
+    def on_pool(self, weak: Tensor, strong: Tensor, rows: Tensor) -> Figures:
         probabilities = weak.softmax(dim=1)
         confidence, guesses = probabilities.max(dim=1)
-        self.step += 1
-        rate = 1 - (self.step / (9 + self.step)).clamp(max=self.momentum)
+        rate = forgetting(self.step.add_(1), self.momentum)
         self.confidence.lerp_(confidence.mean(), rate)
         self.probabilities.lerp_(probabilities.mean(dim=0), rate)
         self.histogram.lerp_(one_hot(guesses, weak.shape[1]).float().mean(dim=0), rate)
 
         thresholds = self.confidence * self.probabilities / self.probabilities.max()
         trusted = (confidence >= thresholds[guesses]).float()
-        consistency = (cross_entropy(strong, guesses, reduction="none") * trusted).mean()
-        return consistency + self.fairness * self._fairness(strong, trusted)
+        figures, fairness = hard_labels(strong, guesses, trusted), self._fairness(strong, trusted)
+        return figures | {"unlabeled_loss": figures["unlabeled_loss"] + self.fairness * fairness}
 
     def _fairness(self, strong: Tensor, trusted: Tensor) -> Tensor:
         """Minus the cross-entropy of the classes' probability for each guess: usual, and here."""

@@ -1,17 +1,20 @@
 """Mean Teacher (Tarvainen and Valpola, 2017)."""
 
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from ssl_siamese.selftrain.steps.warm_up import WarmUp
+from ssl_siamese.selftrain.steps.interface import Figures
+from ssl_siamese.selftrain.steps.schedules import WarmUp
+from ssl_siamese.selftrain.steps.two_views import TwoViews
 
 
-class MeanTeacher(nn.Module):
+class MeanTeacher(TwoViews):
     """The views' probabilities should agree. In its recipe, averaged weights give ``weak``."""
 
     def __init__(self, steps: int, weight: float = 50, warm_up: float = 0.4) -> None:
         super().__init__()
         self.weight = WarmUp(weight, warm_up, steps)
 
-    def forward(self, weak: Tensor, strong: Tensor, rows: Tensor) -> Tensor:
-        return self.weight() * mse_loss(strong.softmax(dim=1), weak.softmax(dim=1))
+    def on_pool(self, weak: Tensor, strong: Tensor, rows: Tensor) -> Figures:
+        difference = mse_loss(strong.softmax(dim=1), weak.softmax(dim=1))
+        return {"unlabeled_loss": self.weight() * difference}

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -14,7 +13,9 @@ from ssl_siamese.models import BatchAllTripletLoss
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.selftrain.average import Average
 from ssl_siamese.selftrain.batches import Sampler
-from ssl_siamese.selftrain.distributed.context import DistributedContext, WholeBatchNorm
+from ssl_siamese.selftrain.distributed.context import DistributedContext
+from ssl_siamese.selftrain.steps.building import Sizes, StepPart
+from ssl_siamese.selftrain.steps.interface import Figures
 from ssl_siamese.settings import Training
 
 # Another loss than ours has only the first.
@@ -34,67 +35,63 @@ class Objective(nn.Module):
         loss: Loss,
         settings: Training,
         inputs: Tensor,
-        n_classes: int,
-        unlabeled_loss: nn.Module | None = None,
+        sizes: Sizes,
+        part: StepPart | None = None,
     ) -> None:
         super().__init__()
-        self.embedder, self.loss, self.unlabeled_loss = embedder, loss, unlabeled_loss
+        self.embedder, self.loss = embedder, loss
         self.settings, self.processes = settings, DistributedContext()
         self.logits: nn.Linear | None = None
         embeddings = self._try_network(inputs)
-        self._prepare(inputs, embeddings, n_classes)
+        self._prepare(inputs, embeddings, sizes, part)
         self.average = Average(self.student, settings.average) if settings.average else None
         self.to(embeddings.device)
 
     @classmethod
     def check(
-        cls, training: Training, meta_iterations: int, loss: object, unlabeled_loss: object
+        cls, training: Training, meta_iterations: int, loss: object, part: StepPart | None
     ) -> None:
         """Refuse the parts that it cannot use."""
-        if unlabeled_loss is not None or training.pool_ratio:
-            key = "training.pool_ratio" if unlabeled_loss is None else "unlabeled_loss"
+        if part or training.pool_ratio:
+            key = part.key if part else "training.pool_ratio"
             raise InputError(f"{key} needs recipe=fixmatch, or a recipe that extends it")
 
-    @classmethod
-    def sampler(cls, sampler: Sampler, training: Training, kind: str) -> Sampler:
+    def sampler(self, sampler: Sampler) -> Sampler:
         """Return what draws a fit's batches, given the data module's own."""
         return sampler
 
-    def _prepare(self, inputs: Tensor, embeddings: Tensor, n_classes: int) -> None:
+    def _prepare(
+        self, inputs: Tensor, embeddings: Tensor, sizes: Sizes, part: StepPart | None
+    ) -> None:
         """Add the method's own layers."""
         raise NotImplementedError
 
-    def _loss(self, inputs: Tensor, labels: Tensor, *pool: Tensor) -> tuple[Tensor, ...]:
-        """Return the loss of a sampler's batch, and any further ``STATISTICS``."""
+    def _figures(self, inputs: Tensor, labels: Tensor, *pool: Tensor) -> Figures:
+        """Return the loss of a sampler's batch, and any further numbers to log."""
         raise NotImplementedError
 
     @property
-    def student(self) -> nn.Module:
+    def student(self) -> nn.Sequential:
         return nn.Sequential(self.embedder, *filter(None, [self.logits]))
 
     def trained_weights(self) -> list[nn.Parameter]:
         named = self.named_parameters()
         return [weight for name, weight in named if not name.startswith("average.")]
 
-    def forward(self, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the loss, and the values of ``STATISTICS``."""
-        loss, *more = self._loss(*batch)
-        return loss, torch.stack([loss.detach(), *more])
-
-    def _together(self, network: nn.Module, batch: Tensor) -> Tensor:
-        """Each process puts its share through the network, and gets all the outputs."""
-        with WholeBatchNorm() if self.processes.size > 1 else nullcontext():
-            return self.processes.joined(
-                network(batch[self.processes.share(len(batch))]), len(batch)
-            )
+    def forward(self, *batch: Tensor) -> tuple[Tensor, Figures]:
+        """Return the loss, and it and the other figures with no gradient."""
+        figures = self._figures(*batch)
+        return figures["loss"], {name: value.detach().float() for name, value in figures.items()}
 
     def captured(self, batch: tuple[Tensor, ...]) -> Callable[..., Any]:
         """Return a CUDA graph of the forward and backward pass."""
+        state = copy.deepcopy(self.state_dict())
         # Capturing replaces the forward of the module that it is given, so it gets a stand-in.
         with torch.cuda.device(batch[0].device):
             graphed: Any = torch.cuda.make_graphed_callables(
                 copy.copy(self), tuple(map(torch.clone, batch)), allow_unused_input=True
             )
+        self.load_state_dict(state)  # Its trial passes have moved the buffers.
         return graphed.forward
 
     def _try_network(self, inputs: Tensor) -> Tensor:
@@ -113,14 +110,16 @@ class Objective(nn.Module):
 class TripletObjective(Objective):
     """A metric loss on the embeddings, with cross-entropy beside it if the settings ask."""
 
-    def _prepare(self, inputs: Tensor, embeddings: Tensor, n_classes: int) -> None:
+    def _prepare(
+        self, inputs: Tensor, embeddings: Tensor, sizes: Sizes, part: StepPart | None
+    ) -> None:
         if self.settings.softmax_weight:
-            self.logits = nn.Linear(embeddings.shape[1], n_classes)
+            self.logits = nn.Linear(embeddings.shape[1], sizes.n_classes)
         self.to(embeddings.device)
-        self._try_loss(embeddings.repeat(2, 1), n_classes)
+        self._try_loss(embeddings.repeat(2, 1), sizes.n_classes)
 
-    def _loss(self, inputs: Tensor, labels: Tensor, *pool: Tensor) -> tuple[Tensor, ...]:
-        embeddings = self._together(self.embedder, inputs)
+    def _figures(self, inputs: Tensor, labels: Tensor, *pool: Tensor) -> Figures:
+        embeddings = self.processes.through(self.embedder, inputs)
         if type(self.loss) is BatchAllTripletLoss:
             loss, *more = self.loss.statistics(embeddings, labels)
         else:
@@ -129,7 +128,7 @@ class TripletObjective(Objective):
             logits = SOFTMAX_SCALE * self.logits(embeddings)
             softmax_loss = cross_entropy(logits, labels, label_smoothing=0.1)
             loss = loss + self.settings.softmax_weight * softmax_loss
-        return loss, *more
+        return dict(zip(STATISTICS, [loss, *more], strict=False))
 
     def _try_loss(self, embeddings: Tensor, n_classes: int) -> None:
         labels = torch.arange(4, device=embeddings.device) % 2 * (n_classes - 1)

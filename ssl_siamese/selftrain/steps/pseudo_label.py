@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from ssl_siamese.selftrain.steps.fixmatch import FixMatch
-from ssl_siamese.selftrain.steps.warm_up import WarmUp
+from ssl_siamese.selftrain.steps.interface import Figures
+from ssl_siamese.selftrain.steps.schedules import WarmUp
 
 
 class PseudoLabel(FixMatch):
@@ -15,5 +16,6 @@ class PseudoLabel(FixMatch):
         super().__init__(threshold)
         self.weight = WarmUp(weight, warm_up, steps)
 
-    def forward(self, weak: Tensor, strong: Tensor, rows: Tensor) -> Tensor:
-        return self.weight() * super().forward(weak, strong, rows)
+    def on_pool(self, weak: Tensor, strong: Tensor, rows: Tensor) -> Figures:
+        figures = super().on_pool(weak, strong, rows)
+        return figures | {"unlabeled_loss": self.weight() * figures["unlabeled_loss"]}

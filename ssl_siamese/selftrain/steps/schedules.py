@@ -1,4 +1,4 @@
-"""A weight that rises as a fit goes on."""
+"""Numbers that change as a fit goes on."""
 
 import torch
 from torch import Tensor, nn
@@ -13,8 +13,8 @@ class WarmUp(nn.Module):
 
     def __init__(self, weight: float, share: float, steps: int) -> None:
         super().__init__()
-        require_number("unlabeled_loss.weight", weight, at_least=0)
-        require_number("unlabeled_loss.warm_up", share, at_least=0, at_most=1)
+        require_number("weight", weight, at_least=0)
+        require_number("warm_up", share, at_least=0, at_most=1)
         self.weight, self.length = weight, max(1, share * steps)
         self.register_buffer("step", torch.tensor(0))
 
@@ -22,3 +22,8 @@ class WarmUp(nn.Module):
         risen = (self.step / self.length).clamp(max=1)
         self.step += 1
         return self.weight * risen
+
+
+def forgetting(step: Tensor, momentum: float) -> Tensor:
+    """Return the newest value's part in a running mean. A short fit must forget its start."""
+    return 1 - (step / (9 + step)).clamp(max=momentum)

@@ -1,0 +1,2 @@
+_target_: ssl_siamese.selftrain.steps.FlexMatch
+threshold: 0.95

@@ -1,0 +1,3 @@
+_target_: ssl_siamese.selftrain.steps.SoftMatch
+momentum: 0.999
+narrowing: 2
