@@ -27,6 +27,7 @@ ROWS["digits/strong"] = "recipe=strong"  # It is what `make run` does.
 
 # Every method at the same FLOPs: `strong`'s on Fashion-MNIST, and about a quarter of them on SVHN.
 BASELINES = ("fixmatch", "freematch", "mean_teacher", "pseudo_label")
+BASELINES += ("flexmatch", "softmatch", "mixmatch", "comatch")
 EQUAL_COMPUTE = {"fashion_mnist": "budget=1.7 training.mirror=true", "svhn": "budget=0.25"}
 for recipe in BASELINES:
     ROWS[f"digits/{recipe}"] = f"recipe={recipe}"

@@ -27,5 +27,6 @@ def keep_rows(path: Path, rows: Sequence[Mapping[str, object]], key: Sequence[st
     with FileLock(Path(tempfile.gettempdir(), "ssl-siamese-results.lock")):
         replaced = list(map(key_of, rows))
         kept = [row for row in read_rows(path) if key_of(row) not in replaced]
-        ordered = [list(row.values()) for row in sorted([*kept, *rows], key=key_of)]
-        write_atomically(path, as_csv(list(rows[0]), ordered))
+        every = sorted([*kept, *rows], key=key_of)
+        columns = list(dict.fromkeys(column for row in every for column in row))
+        write_atomically(path, as_csv(columns, ([row.get(c) for c in columns] for row in every)))

@@ -19,7 +19,6 @@ from ssl_siamese.hardware import keep_freed_memory
 from ssl_siamese.labeling import UNLABELED
 from ssl_siamese.runs.jobs import compose_config
 from ssl_siamese.selftrain.callback import PseudoLabelCallback
-from ssl_siamese.selftrain.pipeline import TrainingPipeline
 
 TABLE = RESULTS / "unequal.csv"
 POOL, TAIL, DOMINANT = 5000, 20, 0.75
@@ -83,8 +82,8 @@ def measure(case: str, seed: int, arrays: Path, more: list[str]) -> dict[str, ob
     shares = pool_shares(dataset, shape, seed)
     corpus = thinned(plan.source.load(seed), shares, POOL)
     watch = ClassErrors(corpus.test)
-    options = replace(plan.options, callbacks=[watch])
-    TrainingPipeline(replace(corpus, test=None), plan.recipe, seed, plan.device, options).train()
+    pipeline = plan.pipeline(replace(corpus, test=None), seed, plan.device)
+    replace(pipeline, options=replace(pipeline.options, callbacks=[watch])).train()
     row: dict[str, object] = {"case": case, "seed": seed, "overrides": " ".join(more)}
     for fit, errors in {"first": watch.errors[0], "last": watch.errors[-1]}.items():
         row[f"{fit}_error"] = round(float((errors * shares).sum()), 2)

@@ -10,6 +10,7 @@ defaults:
   - selector: top_percent
   - augmentation: none
   - unlabeled_loss: null
+  - step: null
   - recipe: standard
   - dataset: digits
   - row: null  # Of a table in the paper.
@@ -57,6 +58,7 @@ from_dataset:
   steps: 100
   paper_network: SmallNet
   fast: {width: 16, grid: 3}
+  usb: {fewer: 40, more: 250}
   augmentation: {rotate: 10, zoom: 0.1, shear: 0, shift: 0.1, flip: false, contrast: 0.2,
     cutout: 0, fill: reflection, operations: 0, invert: false}
 from_recipe:

@@ -35,6 +35,12 @@ def is_device_failure(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and str(error).startswith(starts)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch and FAISS raise no ``MemoryError`` of their own."""
+    causes = ("can't allocate memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(cause in str(error) for cause in causes)
+
+
 def some(names: Sequence[str], most: int = 5) -> str:
     """List the first few names for a message."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""

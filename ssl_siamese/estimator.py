@@ -29,7 +29,7 @@ from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.config.identity import flatten, identifying
 from ssl_siamese.datasets.corpus import Corpus
 from ssl_siamese.datasets.in_memory import as_corpus, has_label, is_dataset, with_minus_ones
-from ssl_siamese.errors import InputError, require_choice, require_integer
+from ssl_siamese.errors import InputError, is_out_of_memory, require_choice, require_integer
 from ssl_siamese.io import migrations
 from ssl_siamese.labeling import Labeler, Spread
 from ssl_siamese.pipeline import Pipeline
@@ -135,9 +135,17 @@ class SiameseClassifier(
         pipeline = self._pipeline(corpus, device, options)
         for logger in options.loggers:
             logger.log_hyperparams(self._hyperparameters(kind))
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            pipeline = pipeline.encoded()
-            outcome = pipeline.train()
+        try:
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                pipeline = pipeline.encoded()
+                outcome = pipeline.train()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise MemoryError(
+                f"there is not enough memory for {len(corpus.train):,} rows: pass fewer or "
+                "smaller ones, or close other programs"
+            ) from None
 
         self.model_ = outcome.classifier
         _, guesses, confidence, _, outliers = pipeline.labels(outcome)

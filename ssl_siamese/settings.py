@@ -38,6 +38,7 @@ class Training:
     mirror: bool = False
     precision: str = "auto"
     cuda_graph: bool = False
+    tf32: bool = True
     recalibrate: bool = False
     average: float = 0
     method: str = "triplet"
@@ -45,6 +46,7 @@ class Training:
     pool_operations: int | None = 2
     teacher: str = "network"
     threshold: float = 0.95
+    eval_every: int | None = None
 
     def __post_init__(self) -> None:
         if self.epochs is None:
@@ -70,6 +72,8 @@ class Training:
         require_number("training.average", self.average, at_least=0, below=1)
         if self.pool_operations is not None:
             require_integer("training.pool_operations", self.pool_operations, at_least=0)
+        if self.eval_every is not None:
+            require_integer("training.eval_every", self.eval_every)
         require_number("training.threshold", self.threshold, at_least=0, at_most=1)
         require_choice("training.teacher", self.teacher, "network", "average", "none")
         if self.teacher == "average" and not self.average:

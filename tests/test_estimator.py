@@ -153,3 +153,12 @@ def test_a_subclass_of_spread_takes_the_same_path_with_its_own_call():
     y = np.where(np.arange(360) < 10, digits.target, -1)
     model = SiameseClassifier(labeler=Swapped(), budget=0.1, folds=0).fit(digits.data, y)
     assert model.model_.memory and (model.transduction_ != digits.target)[10:].mean() > 0.95
+
+
+def test_a_failed_allocation_gets_one_line(monkeypatch):
+    def fail(self):
+        raise RuntimeError("std::bad_alloc")
+
+    monkeypatch.setattr("ssl_siamese.pipeline.Pipeline.encoded", fail)
+    with pytest.raises(MemoryError, match="not enough memory for 4 rows"):
+        SiameseClassifier().fit(np.eye(4), [0, 1, -1, -1])

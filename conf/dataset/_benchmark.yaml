@@ -4,4 +4,5 @@ defaults: [_common]
 dataset:
   _target_: ssl_siamese.datasets.Benchmark
   path: null
+  split: null
   data_dir: ${data_dir}

@@ -6,3 +6,6 @@ dataset:
   n_test: null
   n_validation: 0
   imbalance: 1
+  labeled_imbalance: 1
+  known_classes: null
+  label_noise: 0

@@ -6,5 +6,8 @@ dataset:
   name: cifar100
   n_labeled: 2500
 
+from_dataset:
+  usb: {fewer: 200, more: 400}
+
 pseudo_labels:
   class_prior: null

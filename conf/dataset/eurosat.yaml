@@ -6,5 +6,8 @@ dataset:
   name: eurosat
   n_labeled: 40
 
+from_dataset:
+  usb: {fewer: 20, more: 40}
+
 pseudo_labels:
   class_prior: null

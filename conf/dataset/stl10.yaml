@@ -6,5 +6,8 @@ dataset:
   name: stl10
   n_labeled: 1000
 
+from_dataset:
+  usb: {fewer: 40, more: 100}
+
 pseudo_labels:
   class_prior: null

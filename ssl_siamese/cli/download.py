@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from ssl_siamese.cli.overrides import as_override
+from ssl_siamese.cli.overrides import as_overrides
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.config.build import build_source
@@ -12,7 +12,7 @@ from ssl_siamese.runs.jobs import compose_config
 
 
 def run(options: Namespace) -> int:
-    sweep = Sweep.of([as_override(argument, sweeping=True) for argument in options.overrides])
+    sweep = Sweep.of(as_overrides(options.overrides, sweeping=True))
     ready = []
     for overrides in sweep.jobs():
         config = compose_config(overrides)

@@ -182,6 +182,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     report.add_argument(
         "--latex", type=Path, metavar="FILE.tex", help="write a table for a paper too"
     )
+    report.add_argument("--figures", type=Path, metavar="DIR", help="write its curves as PDF files")
+    report.add_argument("--select-by", choices=["validation"], help="one tuned row a method")
+    report.add_argument("--baseline", metavar="RECIPE", help="give paired differences from it")
 
     if not arguments or arguments[0] not in commands.choices:
         return parser.parse_args(arguments)

@@ -11,6 +11,7 @@ from ssl_siamese.errors import (
     MissingExtraError,
     TrainingError,
     is_device_failure,
+    is_out_of_memory,
     needs_extra,
 )
 
@@ -38,7 +39,7 @@ def expected_cause(error: BaseException) -> str | None:
         return f"{error.full_key} needs a value"
     if isinstance(error, OSError) and error.filename and error.errno in (errno.EACCES, errno.EROFS):
         return f"{error.strerror}: {error.filename}. {FOR_PERMISSION}"
-    if isinstance(error, MemoryError) or re.search("can't allocate memory|bad_alloc", str(error)):
+    if is_out_of_memory(error):
         return f"there is not enough memory. {FOR_MEMORY}"
     if isinstance(error, OSError):
         return f"{error.strerror}: {error.filename}" if error.filename else _one_line(error)

@@ -1,5 +1,6 @@
 """Make a command line, as people type it, into overrides that Hydra's grammar takes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -28,19 +29,28 @@ OPEN_SECTIONS = (
     "callbacks.",
     "loss.",
     "unlabeled_loss.",
+    "step.",
     "optimizer.",
     "dataset.train.",
     "dataset.test.",
 )
 
 
-def as_override(argument: str, sweeping: bool) -> str:
+def as_overrides(arguments: Sequence[str], sweeping: bool) -> list[str]:
+    """A part that ``_target_`` names is an open section too."""
+    keys = map(override_key, arguments)
+    own = (key.removesuffix("_target_") for key in keys if key.endswith("._target_"))
+    sections = (*OPEN_SECTIONS, *own)
+    return [_as_override(argument, sweeping, sections) for argument in arguments]
+
+
+def _as_override(argument: str, sweeping: bool, sections: tuple[str, ...]) -> str:
     key, equals, value = argument.partition("=")
     if not equals and not key.startswith("~"):
         raise InputError(f"expected KEY=VALUE, not {argument!r}. A path with spaces needs quotes")
     if key.startswith("+") and key[1:] in {*OPTIONAL_GROUPS, "logger"}:
         return argument[1:]
-    if key.lstrip("+").startswith(OPEN_SECTIONS):
+    if key.lstrip("+").startswith(sections):
         key = f"++{key.lstrip('+')}"
         argument = f"{key}={value}"
     is_list = value.startswith("[") and value.endswith("]") and not Path(value).exists()

@@ -5,32 +5,42 @@ from pathlib import Path
 
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.io.ownership import require_own, write_own
+from ssl_siamese.runs.reports import tables
+from ssl_siamese.runs.reports.curves import write_figures
+from ssl_siamese.runs.reports.latex import FIRST_LINE, paper_table
+from ssl_siamese.runs.reports.page import write_report
+from ssl_siamese.runs.reports.paired import against
+from ssl_siamese.runs.reports.summary import Summary
+from ssl_siamese.runs.reports.tuning import tuned
 
 
 def run(options: Namespace) -> int:
+    summary = Summary.of(options.folder)
+    if options.select_by:
+        summary = tuned(summary)
+    if options.baseline:
+        summary = against(summary, options.baseline)
+    lines = []
     if options.latex:
-        from ssl_siamese.runs.reports.latex import FIRST_LINE, paper_table
-        from ssl_siamese.runs.reports.summary import Summary
-
-        def is_ours(content: bytes) -> bool:
-            return content.startswith(FIRST_LINE.encode())
-
-        require_own(options.latex, is_ours)
-        table = paper_table(Summary.of(options.folder))
+        require_own(options.latex, _is_our_table)
+        table = paper_table(summary)
         options.latex.parent.mkdir(parents=True, exist_ok=True)
-        write_own(options.latex, table, is_ours)
-    write_and_print(options.folder)
-    if options.latex:
-        console.print(f"Table:   {options.latex}")
+        lines.append(f"Table:   {write_own(options.latex, table, _is_our_table)}")
+    if options.figures:
+        lines += [f"Figure:  {path}" for path in write_figures(summary, options.figures)]
+    write_and_print(options.folder, summary)
+    for line in lines:
+        console.print(line)
     return 0
 
 
-def write_and_print(folder: Path) -> bool:
-    """Write the report of ``folder``, print its table, and return whether every job finished."""
-    from ssl_siamese.runs.reports import tables  # Here, since matplotlib is slow to import.
-    from ssl_siamese.runs.reports.page import write_report
+def _is_our_table(content: bytes) -> bool:
+    return content.startswith(FIRST_LINE.encode())
 
-    summary, page = write_report(folder)
+
+def write_and_print(folder: Path, summary: Summary | None = None) -> bool:
+    """Write the report of ``folder``, print its table, and return whether every job finished."""
+    summary, page = write_report(folder, summary)
     if summary.groups:
         console.print(f"\n{tables.as_markdown(summary, escape=False)}\n")
     for note in tables.notes(summary):

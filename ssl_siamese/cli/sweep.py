@@ -2,14 +2,18 @@
 
 import itertools
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
+from ssl_siamese.config.compose import quoted
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.jobs import compose_config
+from ssl_siamese.runs.folder import Job, RunFolder
+from ssl_siamese.runs.jobs import compose_config, job_in
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,56 @@ class Sweep:
     def jobs(self) -> list[list[str]]:
         """Return each job's overrides."""
         return [list(job) for job in itertools.product(*map(_values, self.overrides))]
+
+    def naming(self, as_earlier: bool = False) -> str:
+        """Return the override that names each job's folder."""
+        keys, folder = ",".join(self.swept_keys), ",${hydra.sweep.dir}" * as_earlier
+        name = f"${{job_name:${{hydra.overrides.task}},[{keys}],${{seed}}{folder}}}"
+        return f"hydra.sweep.subdir={quoted(name)}"
+
+    def plan(
+        self, folder: Path, pinned: list[str], has_own_names: bool
+    ) -> tuple[dict[RunFolder, Job], dict[str, str]]:
+        """Return the jobs by their folders, and the names that an earlier sweep gave to any.
+
+        The sweep is refused if a folder holds another config.
+        """
+        planned, names = {}, {}
+        pinned = pinned if has_own_names else [*pinned, self.naming()]
+        earlier = {} if has_own_names else _jobs_in(folder)
+        for number, overrides in enumerate(self.jobs()):
+            config = compose_config([*overrides, *pinned, f"hydra.job.num={number}"])
+            place = RunFolder(folder / (name := str(config.hydra.sweep.subdir)))
+            if found := _earlier_place(config, place, earlier):
+                place, names[name] = found, found.path.name
+            planned[place] = job_in(place, config, config.hydra)[1]
+            place.require_free_for(planned[place])
+        return planned, names
+
+
+def _jobs_in(folder: Path) -> dict[RunFolder, Job]:
+    """Those that have begun come first."""
+    jobs = {}
+    places = (RunFolder(path.parent) for path in sorted(folder.glob("*/job.json")))
+    for place in sorted(places, key=lambda place: not place.has_progress):
+        with suppress(InputError):  # The report names it.
+            jobs[place] = place.read_job()
+    return jobs
+
+
+def _earlier_place(
+    config: DictConfig, named: RunFolder, earlier: dict[RunFolder, Job]
+) -> RunFolder | None:
+    """Return the folder that holds a job with these settings, whatever its name."""
+    job = job_in(named, config, config.hydra)[1]
+    if named.has_progress and named.job.exists() and not named.changed_keys(job, False):
+        return None
+    keys = ["seed", "dataset", "recipe", *(key for key in job.typed if key in job.identity)]
+    for place, stored in earlier.items():
+        may_be = all(stored.value(key) == job.value(key) for key in keys)
+        if may_be and not place.changed_keys(job_in(place, config, config.hydra)[1], False):
+            return place
+    return None
 
 
 def _values(override: Override) -> list[str]:

@@ -15,22 +15,23 @@ from omegaconf import DictConfig, OmegaConf
 from ssl_siamese.cli import report
 from ssl_siamese.cli.follower import follow, refusing_together
 from ssl_siamese.cli.job import run_job
-from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_override
+from ssl_siamese.cli.overrides import OPTIONAL_GROUPS, as_overrides
 from ssl_siamese.cli.sweep import Sweep
 from ssl_siamese.cli.terminal import console
 from ssl_siamese.config import config_dir
 from ssl_siamese.config.compose import quoted
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import REPORT_FILES, Job, RunFolder, exclusive
-from ssl_siamese.runs.jobs import compose_config, job_in
+from ssl_siamese.io.storage import write_json
+from ssl_siamese.runs.folder import REPORT_FILES, RunFolder, exclusive
+from ssl_siamese.runs.jobs import job_in
 from ssl_siamese.runs.own_parts import own_parts, with_options
-from ssl_siamese.runs.sweeps.naming import override_key
+from ssl_siamese.runs.sweeps.naming import EARLIER_NAMES, override_key
 from ssl_siamese.selftrain.distributed.topology import Topology
 
 
 def run(options: Namespace) -> int:
     may_sweep = options.multirun or OPTIONAL_GROUPS & set(map(override_key, options.overrides))
-    overrides = [as_override(argument, bool(may_sweep)) for argument in options.overrides]
+    overrides = as_overrides(options.overrides, bool(may_sweep))
     overrides = [text for text in overrides if text != "logger=null"]  # Hydra takes no null there.
     if options.config_dir:
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{options.config_dir.resolve()}')}]")
@@ -92,15 +93,16 @@ def _run_sweep(sweep: Sweep, overrides: list[str]) -> int:
 
     folder = Path(hydra_config.sweep.dir)
     pinned = [f"hydra.sweep.dir={quoted(str(folder.absolute()))}"]
-    if not _typed(overrides, "hydra.sweep.subdir"):
-        name = f"${{job_name:${{hydra.overrides.task}},[{','.join(sweep.swept_keys)}],${{seed}}}}"
-        pinned.append(f"hydra.sweep.subdir={quoted(name)}")
+    has_own_names = _typed(overrides, "hydra.sweep.subdir")
     if not any(folder.rglob("job.json")):
         for name in filter(lambda name: (folder / name).exists(), (*REPORT_FILES, "multirun.yaml")):
             raise InputError(f"{folder} is not a sweep's folder, but holds {name}")
-    planned = _plan(sweep, folder, pinned) if sweep.is_grid else {}
+    planned, names = sweep.plan(folder, pinned, has_own_names) if sweep.is_grid else ({}, {})
+    if not has_own_names:
+        pinned.append(sweep.naming(as_earlier=True))
 
     with exclusive(folder, ".sweep.lock"):
+        write_json(folder / EARLIER_NAMES, names)
         for job_folder, job in planned.items():  # So that the report lists jobs that never start.
             if not job_folder.has_progress:
                 job_folder.path.mkdir(parents=True, exist_ok=True)
@@ -119,17 +121,6 @@ def _run_sweep(sweep: Sweep, overrides: list[str]) -> int:
         console.print(f"Lowest validation error, {found.best_value:.2f}%: {chosen}")
     # A tuner goes on past a failed trial, and raises nothing.
     return 0 if complete or sweep.is_grid else 1
-
-
-def _plan(sweep: Sweep, folder: Path, pinned: list[str]) -> dict[RunFolder, Job]:
-    """Compose every job, and refuse the sweep if a folder holds another config."""
-    planned = {}
-    for number, overrides in enumerate(sweep.jobs()):
-        config = compose_config([*overrides, *pinned, f"hydra.job.num={number}"])
-        job_folder = RunFolder(folder / str(config.hydra.sweep.subdir))
-        planned[job_folder] = job_in(job_folder, config, config.hydra)[1]
-        job_folder.require_free_for(planned[job_folder])
-    return planned
 
 
 def _typed(overrides: Sequence[str], key: str) -> bool:

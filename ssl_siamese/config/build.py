@@ -18,7 +18,7 @@ from ssl_siamese.models import LinearHead
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.encoding import Encoding
 from ssl_siamese.pipeline import Pipeline
-from ssl_siamese.selftrain.steps.building import new_unlabeled_loss
+from ssl_siamese.selftrain.steps.building import Sizes, StepPart
 from ssl_siamese.transduce.pipeline import TransducingPipeline
 from ssl_siamese.transduce.recipe import Transduction
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ssl_siamese.selftrain.trainer import TrainerOptions
 
 ON_FROZEN_FEATURES = ("transfer", "adapt")
+STEPS = ("step", "unlabeled_loss")
 
 
 class Plan(NamedTuple):
@@ -103,8 +104,8 @@ def build_source(node: dict[str, Any]) -> Source:
 
 def build_transduction(settings: dict[str, Any]) -> Transduction:
     training = build(settings["training"])
-    if settings.get("unlabeled_loss") or training.pool_ratio:
-        raise InputError("unlabeled_loss and training.pool_ratio need recipe=fixmatch")
+    if any(map(settings.get, STEPS)) or training.pool_ratio:
+        raise InputError("step, unlabeled_loss and training.pool_ratio need recipe=fixmatch")
     return Transduction(
         encoding=_build_encoding(settings, patterns=True),
         labeler=build(settings["labeler"]),
@@ -123,15 +124,13 @@ def build_recipe(settings: dict[str, Any]) -> "Recipe":
     with torch.random.fork_rng(devices=[]):  # A loss may have weights of its own.
         torch.manual_seed(settings["seed"])
         loss = build_part("loss", settings["loss"])
-        unlabeled_loss = build_part(
-            "unlabeled_loss", settings.get("unlabeled_loss"), _partial_=True
-        )
-        if unlabeled_loss:  # To refuse its arguments before any data is read.
-            new_unlabeled_loss(unlabeled_loss, n_classes=10, n_images=100, steps=100)
+        step = StepPart.of(*(build_part(key, settings.get(key), _partial_=True) for key in STEPS))
+        if step:  # To refuse its arguments before any data is read.
+            step.build(Sizes())
     return Recipe(
         network=Blueprint(arguments.pop("_target_"), arguments),
         loss=loss,
-        unlabeled_loss=unlabeled_loss,
+        step=step,
         optimizer=build_part("optimizer", settings["optimizer"], _partial_=True),
         labeler=build(settings["labeler"]),
         selector=build(settings["selector"]),

@@ -25,6 +25,7 @@ METHOD_GROUPS = (
     "selector",
     "augmentation",
     "unlabeled_loss",
+    "step",
 )
 # What the data set and the recipe offer to the other groups.
 NOT_SETTINGS = ("defaults_for", "from_dataset", "from_recipe")

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import fields
 from typing import Any
 
-from ssl_siamese.config.build import is_transduction
+from ssl_siamese.config.build import STEPS, is_transduction
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.config.identity import flatten, is_under
+from ssl_siamese.datasets.corpus import Corpus
 from ssl_siamese.errors import InputError
 from ssl_siamese.images import Augmentation
 
@@ -15,6 +16,7 @@ FOR_IMAGES = [field.name for field in fields(Augmentation) if field.name != "noi
 OF_CONSISTENCY = ("threshold", "pool_operations", "teacher")
 OF_TRIPLETS = ("margin", "softmax_weight", "unit_length")
 BEYOND_THE_WEAK_VIEW = ("rotate", "zoom", "shear", "contrast", "cutout", "operations", "invert")
+WITH_NO_TEACHER = [f"ssl_siamese.selftrain.steps.{name}" for name in ("MixMatch", "CoMatch")]
 BETWEEN_FITS = [
     "labeler",
     "selector",
@@ -25,15 +27,15 @@ BETWEEN_FITS = [
 
 
 def unread(
-    settings: dict[str, Any], chosen: Collection[str], kind: str, on_cuda: bool
+    settings: dict[str, Any], chosen: Collection[str], corpus: Corpus, on_cuda: bool
 ) -> Iterator[str]:
-    """Yield a warning for each. The user has set the keys ``chosen``, for data of this ``kind``."""
-    known = [*shipped_settings({}), "logger", "unlabeled_loss"]
+    """Yield a warning for each. The user has set the keys ``chosen``."""
+    known = [*shipped_settings({}), "logger", *STEPS]
     for key in flatten({key: settings[key] for key in settings if key not in known}):
         close = difflib.get_close_matches(key.partition(".")[0], known, n=1, cutoff=0.8)
         hint = f"Did you mean {close[0]}?" if close else "It only tags the run."
         yield f"Warning: nothing reads {key}. {hint}"
-    for reason, keys in _set_aside(settings, kind, on_cuda).items():
+    for reason, keys in _set_aside(settings, corpus, on_cuda).items():
         for key in chosen:
             if is_under(key, *keys):
                 yield f"Warning: nothing reads {key}, since {reason}."
@@ -47,9 +49,9 @@ def require_network_is_used(settings: dict[str, Any], typed: Collection[str]) ->
         raise InputError("model cannot be used with fine_tune, which trains the backbone itself")
 
 
-def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, list[str]]:
+def _set_aside(settings: dict[str, Any], corpus: Corpus, on_cuda: bool) -> dict[str, list[str]]:
     """Return the keys that other settings, or the data, leave without effect, by the reason."""
-    flat = flatten(settings)
+    flat, kind = flatten(settings), corpus.train.kind
     features = kind == "features" or bool(flat["backbone"] and not flat["fine_tune"])
     whitened = flat["pseudo_labels.features"] == "hidden" or flat["pseudo_labels.patch_weight"]
     for_images = ["training.mirror", "training.standardize"]
@@ -67,6 +69,7 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
         "no backbone sees pictures": (kind == "features" or not flat["backbone"], ["view"]),
     }
     rules = {
+        "no image is held out": (len(corpus.parts) == 1, ["training.eval_every"]),
         "the loss is another": (settings["loss"], ["training.margin"]),
         "optimizer._target_ is set": (settings["optimizer"], ["training.optimizer"]),
         "optimizer.lr is set": ("optimizer.lr" in flat, ["training.learning_rate"]),
@@ -76,7 +79,11 @@ def _set_aside(settings: dict[str, Any], kind: str, on_cuda: bool) -> dict[str, 
             not flat.get("trainer.gradient_clip_val"),
             ["trainer.gradient_clip_algorithm"],
         ),
-        "the device is not CUDA's": (not on_cuda, ["training.cuda_graph"]),
+        "the device is not CUDA's": (not on_cuda, ["training.cuda_graph", "training.tf32"]),
+        "gradients are accumulated": (
+            flat.get("trainer.accumulate_grad_batches", 1) > 1,
+            ["training.cuda_graph"],
+        ),
         "there is only one fit": (flat["meta_iterations"] == 0, BETWEEN_FITS),
         "training.epochs is set": (flat["training.epochs"], ["training.steps"]),
         "fine_tune trains the backbone": (flat["fine_tune"] and not features, ["model"]),
@@ -131,9 +138,18 @@ def _of_the_step(flat: dict[str, Any]) -> dict[str, tuple[object, list[str]]]:
     keys = ["classify_by", "pseudo_labels.max_references"]
     keys += [f"training.{key}" for key in OF_TRIPLETS]
     keys += [f"augmentation.{key}" for key in BEYOND_THE_WEAK_VIEW]
-    of_the_pool = ["unlabeled_loss", "training.pool_operations", "training.teacher"]
+    of_the_pool = [*STEPS, "training.pool_operations", "training.teacher"]
     return {
         "FixMatch has no use for it": (True, keys),
         "unlabeled_loss is set": ("unlabeled_loss._target_" in flat, ["training.threshold"]),
+        "step is set": ("step._target_" in flat, ["training.threshold"]),
+        "this step has no use for it": (
+            flat.get("step._target_") in WITH_NO_TEACHER,
+            ["training.teacher"],
+        ),
+        "MixMatch has no strong view": (
+            flat.get("step._target_") == WITH_NO_TEACHER[0],
+            ["training.pool_operations"],
+        ),
         "training.pool_ratio is 0": (not flat["training.pool_ratio"], of_the_pool),
     }

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
+from ssl_siamese.datasets import usb
 from ssl_siamese.datasets.arrays import as_inputs, read_arrays
 from ssl_siamese.datasets.classes import class_names, encode_labels
 from ssl_siamese.datasets.corpus import SIDE, Samples
@@ -55,16 +57,39 @@ class Arrays(Source):
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(Source):
-    """A published data set: torchvision's copy in ``data_dir``, or an ``.npz``."""
+    """A published data set: torchvision's copy in ``data_dir``, or an ``.npz``.
+
+    Args:
+        split: With ``usb``, the labeled images are those that USB draws for the seed.
+    """
 
     name: str
     data_dir: str
     path: str | None = None
+    split: str | None = None
     is_benchmark = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("dataset.name", self.name, *BENCHMARKS)
+        require_choice("dataset.split", self.split, None, "usb")
+        if self.split or usb.seed_of(self.labeled or "") is not None:
+            usb.require_same_images(self.name)
+        if not self.split:
+            return
+        require_integer("dataset.n_labeled, for USB's split,", self.n_labeled)
+        usual = {"path": None, "labeled": None, "n_train": None, "known_classes": None}
+        for key, value in (usual | {"labeled_imbalance": 1}).items():
+            if getattr(self, key) != value:
+                raise InputError(f"with dataset.{key}, the labeled images would not be USB's")
+
+    def listed_rows(self, labels: Tensor, seed: int) -> Tensor | None:
+        if self.split:
+            return usb.drawn_rows(self.name, labels, int(self.n_labeled), seed)
+        listed, file = super().listed_rows(labels, seed), self.labeled or ""
+        if listed is None or (its_seed := usb.seed_of(file)) is None:
+            return listed
+        return usb.listed_rows(self.name, labels, listed, file, its_seed)
 
     def read(self) -> tuple[list[str], Samples, Samples | None]:
         if self.path is not None:

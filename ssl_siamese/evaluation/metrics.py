@@ -65,7 +65,7 @@ def error_of(confusion: Tensor | None) -> float | None:
 
 
 def pseudo_label_accuracy(split: Split, truth: Tensor | None) -> float | None:
-    """Return the percent of pseudo-labels that are right, where that can be known."""
-    if truth is None or not (known := split.pseudo & (truth >= 0)).any():
+    """Return the percent of pseudo-labels that are right, if the truth of all of them is known."""
+    if truth is None or not split.pseudo.any() or (truth[split.pseudo] < 0).any():
         return None
-    return 100 * int((split.labels == truth)[known].sum()) / int(known.sum())
+    return 100 * int((split.labels == truth)[split.pseudo].sum()) / int(split.pseudo.sum())

@@ -21,6 +21,7 @@ WHITENING_FLOOR = 0.1
 CHANCE_MATCH = 1
 SAMPLED_IMAGES, SAMPLED_PATCHES, K_MEANS_STEPS = 500, 50_000, 10
 IMAGES_AT_ONCE = 2000
+SAMPLED_PIXELS = 1 << 21  # Each has a patch, which is held whole.
 
 
 def patch_points(images: Tensor, count: int, power: float, components: int | None) -> Tensor:
@@ -60,7 +61,8 @@ def patch_features(images: Tensor, patterns: Tensor, power: float) -> Tensor:
 def learn_patterns(images: Tensor, count: int) -> Tensor:
     """Return ``[values in a patch, count]``, with the whitening folded in."""
     chance = torch.Generator().manual_seed(0)
-    drawn = images[torch.randperm(len(images), generator=chance)[:SAMPLED_IMAGES]]
+    most = min(SAMPLED_IMAGES, max(1, SAMPLED_PIXELS // images.shape[2:].numel()))
+    drawn = images[torch.randperm(len(images), generator=chance)[:most]]
     patches = _patches(drawn.cpu()).flatten(0, 1)
     # A plain background would crowd out all else.
     odds = (patches.abs().amax(dim=1) > 0.1) + 1e-9

@@ -18,6 +18,8 @@ from ssl_siamese.io.storage import damaged, read_json, write_json
 # Holds a folder's earlier results, which differ in their data and in these keys.
 EARLIER = "earlier"
 DATA_KEYS = [f"dataset.{key}" for key in ("labels", "label_column", "layout", "pool", "exclude")]
+# Among the keys of a job's identity, before the name of each file of the user's parts.
+CODE = "code"
 REPORT_FILES = ("report.html", "summary.csv")
 RESULT_KEYS = (
     "test_error",
@@ -42,6 +44,7 @@ class Job:
         waited: The seconds that its attempts have taken, start-up, features and folds included.
         chosen: The keys that the user has set, by typing them or in a config file.
         probe: The backbone's features of a fixed picture, to notice weights that change.
+        code: A digest of each file of the user's parts. Earlier releases kept none.
     """
 
     typed: list[str]
@@ -52,12 +55,14 @@ class Job:
     waited: float | None = None
     chosen: list[str] = field(default_factory=list)
     probe: list[float] | None = None
+    code: dict[str, str] | None = None
     format_version: int = migrations.JOB_VERSION
 
     @cached_property
     def identity(self) -> dict[str, Any]:
         """What two jobs share if they are the same run. An unset key is left out."""
         settings = identifying(completed(self.settings, self.choices))
+        settings |= {f"{CODE}.{file}": digest for file, digest in (self.code or {}).items()}
         return {key: value for key, value in settings.items() if value is not None}
 
     def value(self, key: str) -> Any:
@@ -144,6 +149,13 @@ class RunFolder:
                 f"{self.path} holds a run with another config: {'; '.join(causes)}. "
                 "Choose another folder"
             )
+        if stored.code is not None and (
+            files := dict(stored.code.items() ^ (job.code or {}).items())
+        ):
+            raise InputError(
+                f"{' and '.join(sorted(files))} changed since the run in {self.path} began, and a "
+                "run or a row must not mix two versions. Choose another folder, or undo the change"
+            )
         if not follows_data and self.holds_other_data(job):
             raise InputError(
                 f"{self.path} holds a run on other data: the images or labels have changed. "
@@ -157,7 +169,9 @@ class RunFolder:
         if follows_data and _is_same_folder(stored.get("dataset.path"), now.get("dataset.path")):
             may_change.append("dataset.path")
         return [
-            key for key in stored | now if key not in may_change and stored.get(key) != now.get(key)
+            key
+            for key in stored | now
+            if stored.get(key) != now.get(key) and not is_under(key, CODE, *may_change)
         ]
 
     def remove_events(self) -> None:

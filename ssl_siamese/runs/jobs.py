@@ -19,6 +19,7 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.io import migrations
 from ssl_siamese.io.storage import default_data_dir
 from ssl_siamese.runs.folder import Job, RunFolder
+from ssl_siamese.runs.own_code import code_digests
 from ssl_siamese.runs.own_parts import PARTS, own_parts, with_options, with_required_arguments
 from ssl_siamese.runs.sweeps.naming import job_name, override_key
 from ssl_siamese.runs.sweeps.workers import parallel_jobs
@@ -47,12 +48,20 @@ def compose_config(overrides: Sequence[str]) -> DictConfig:
 def _unknown_key(key: str, overrides: Sequence[str]) -> str:
     groups = {path.name for path in config_dir().iterdir() if path.is_dir()}
     chosen = [text for text in overrides if override_key(text) in groups]
-    config = compose(chosen)
+    config = compose(
+        chosen + [text for text in overrides if override_key(text) == "hydra.searchpath"]
+    )
     group = key.partition(".")[0]
     choice = config.hydra.runtime.choices.get(group) if "." in key else None
     known = [*groups, *flatten(cast(Any, OmegaConf.to_container(config)))]
     siblings = [name for name in known if name.startswith(f"{group}.") and "._" not in name]
     message = f"there is no setting {key!r}" + (f" with {group}={choice}" if choice else "")
+    if (
+        group in PARTS
+        and "." in key
+        and not str(config.get(group, {}).get("_target_")).startswith("ssl_siamese.")
+    ):
+        return f"{message}: for an argument of your own class, write +{key}="
     if close := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
         return f"{message}: did you mean {close[0]}?"
     return f"{message}: it has {', '.join(siblings) or 'none'}" if choice else message
@@ -105,4 +114,5 @@ def describe_job(settings: dict[str, Any], config: DictConfig, hydra_config: Any
     }
     flat, defaults = flatten(settings), completed({}, shipped_choices(config, choices))
     changed = [key for key, value in flat.items() if value != defaults.get(key)]
-    return Job(typed, choices, flat, chosen=list(dict.fromkeys(typed + changed)))
+    chosen = list(dict.fromkeys(typed + changed))
+    return Job(typed, choices, flat, chosen=chosen, code=code_digests(identifying(flat)))

@@ -12,7 +12,7 @@ from ssl_siamese.config.compose import options_of, shipped_choices, shipped_sett
 from ssl_siamese.config.identity import is_under
 from ssl_siamese.runs.sweeps.naming import override_key
 
-PARTS = ("model", "labeler", "selector", "unlabeled_loss")
+PARTS = ("model", "labeler", "selector", "unlabeled_loss", "step")
 
 
 def own_parts(config: DictConfig, choices: Mapping[str, Any], typed: Collection[str]) -> list[str]:

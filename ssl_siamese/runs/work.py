@@ -151,7 +151,7 @@ def _lead(
         write_own(folder.config, OmegaConf.to_yaml(settings), lambda content: True)
         start_file()
         device, logger = pipeline.device, None
-        for warning in unread(settings, job.chosen, corpus.train.kind, device.type == "cuda"):
+        for warning in unread(settings, job.chosen, corpus, device.type == "cuda"):
             log.warning(warning)
         if part := trained_part(settings):
             log.info("Since %s is set, a network is trained on the frozen features.", part)

@@ -63,6 +63,33 @@ def test_a_selector_gets_no_other_arguments_may_return_a_mask_and_keeps_its_stat
     assert row["selector._target_"] == "own_parts.Widening"
 
 
+def test_an_own_part_takes_its_arguments_with_no_plus(cli, quick):
+    assert cli("train", *quick, OWN, "selector.percent=7", "hydra.run.dir=run")[0] == 0
+    assert labeled("run") == [50, 57, 71]
+    assert "size: 200" in cli("train", OWN, "selector.size=200", "--cfg", "job")[1]
+
+
+def test_no_row_mixes_two_versions_of_a_file_that_a_part_imports(cli, quick, monkeypatch):
+    def save(text):
+        Path("own_helper.py").write_text(text)
+        for name in ("own_parts", "own_helper"):  # As in a new process.
+            monkeypatch.delitem(sys.modules, name, raising=False)
+
+    monkeypatch.syspath_prepend(Path.cwd())  # Earlier tests have added their folders.
+    Path("own_parts.py").write_text(f"import own_helper\n{PARTS}")
+    sweep = ["train", *quick, OWN, "meta_iterations=1", "hydra.sweep.dir=sweep", "-m"]
+    save("SIZE = 1")
+    assert cli(*sweep, "seed=0")[0] == 0
+    save("SIZE  = 1  # A comment.")
+    assert "Already finished" in cli(*sweep, "seed=0")[1]
+    save("SIZE = 2")
+    status, _, errors = cli(*sweep, "seed=0,1")
+    assert status == 1 and "own_helper.py changed since" in errors
+    assert "several versions of own_helper.py" in cli(*sweep, "seed=1")[1]
+    rows = csv.DictReader(Path("sweep/summary.csv").read_text().splitlines())
+    assert [row["n"] for row in rows] == ["1", "1"]
+
+
 def test_what_a_config_file_sets_is_kept_even_at_the_recipes_value(cli, quick):
     Path("mine/experiment").mkdir(parents=True)
     parts = (

@@ -34,6 +34,15 @@ def test_the_flag_may_stand_between_overrides_and_a_grown_sweep_skips_what_is_do
     assert not Path("sweep/seed-3").exists()
 
 
+def test_a_job_is_known_by_its_settings_whatever_else_is_swept(cli, quick):
+    sweep = ["train", *quick, "meta_iterations=0", "hydra.sweep.dir=sweep", "-m"]
+    cli(*sweep, "budget=1")
+    status, out, _ = cli(*sweep, "budget=1,2")
+    assert status == 0 and out.count("Already finished") == 1 and "2 of 2 jobs" in out
+    assert "Already finished" in cli(*sweep, "budget=2")[1]
+    assert sorted(path.name for path in Path("sweep").glob("*/")) == ["budget-2_seed-0", "seed-0"]
+
+
 def test_a_failed_job_is_listed_and_never_averaged(cli, quick):
     swept = ["labeler=llgc", "labeler.alpha=0.5,1.5,0.9", "seed=0,1", "hydra.sweep.dir=sweep"]
     status, out, _ = cli("train", "-m", *quick, *swept)

@@ -108,6 +108,13 @@ def test_the_split_is_the_same_for_any_network_and_labeler(cli, quick):
         ),
         ("recipe=fixmatch unlabeled_loss._target_=torch.nn.ReLU", "loss(weak, strong, rows)"),
         ("recipe=freematch unlabeled_loss.momentum=2", "unlabeled_loss.momentum must be"),
+        ("recipe=fixmatch step._target_=torch.nn.ReLU", "step(model, batch)"),
+        ("recipe=freematch step=mixmatch", "no place for an unlabeled_loss"),
+        ("step=mixmatch", "step needs recipe=fixmatch"),
+        ("recipe=mixmatch step.alpha=0", "step.alpha must be"),
+        ("dataset=svhn dataset.split=usb", "counts SVHN's extra images"),
+        ("dataset=svhn dataset.labeled=lb_labels40_1_seed0_idx.npy", "counts SVHN's extra images"),
+        ("dataset=cifar10 dataset.split=usb dataset.n_train=99", "would not be USB's"),
         ("training.pool_ratio=1", "training.pool_ratio needs recipe=fixmatch"),
         ("logger=tensorbord", "choose from csv, mlflow, wandb"),
         ("recipe=fine_tune model=small", "model cannot be used with fine_tune"),
@@ -236,8 +243,9 @@ def test_two_launches_in_one_second_get_separate_folders():
 )
 def test_every_config_builds(option):
     place = "dataset.train._target_" if option == "dataset=torch" else "dataset.path"
-    more = ["recipe=fixmatch"] * option.startswith("unlabeled_loss")
-    settings = resolved(compose_config([option, f"{place}=somewhere", *more]))
+    more = ["recipe=fixmatch"] * option.startswith(("unlabeled_loss", "step"))
+    more += ["dataset=stl10", "row=usb_more"] if option == "experiment=usb" else [f"{place}=there"]
+    settings = resolved(compose_config([option, *more]))
     build.build_source(settings["dataset"])
     recipe = build.build_recipe(settings)
     assert recipe.steps(0, 100, 1000) > 0

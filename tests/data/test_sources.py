@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from ssl_siamese.datasets import Arrays, Digits
+from ssl_siamese.datasets import Arrays, Benchmark, Digits
 from ssl_siamese.datasets.arrays import as_inputs
+from ssl_siamese.datasets.corpus import Samples
+from ssl_siamese.datasets.split import Split, rows_of
 from ssl_siamese.errors import InputError
+from ssl_siamese.evaluation.metrics import pseudo_label_accuracy
 from ssl_siamese.images.cache.feature_cache import FeatureCache
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 9, 3), dtype=np.uint8)
@@ -81,3 +84,69 @@ def test_labels_may_be_numbers_or_text(labels):
     corpus = Arrays(path="data.npz").load(0)
     assert corpus.classes == ["2", "10"]
     assert corpus.train.labels.tolist() == [1, 0, -1, 0, 1, -1]
+
+
+def test_validation_images_are_held_out_before_the_tail_is_thinned():
+    plain, held = (Digits(n_labeled=20, imbalance=20, n_validation=n).load(0) for n in (0, 200))
+    assert held.validation.labels.bincount().tolist() == [20] * 10
+    assert torch.equal(held.truth.bincount()[1:], plain.truth.bincount()[1:])
+    assert set(held.validation.ids).isdisjoint(held.train.ids)
+
+
+@pytest.mark.parametrize("imbalance", [10, 0.1])
+def test_the_pool_follows_or_reverses_the_labels_tail(imbalance):
+    corpus = Digits(n_labeled=123, labeled_imbalance=10, imbalance=imbalance).load(0)
+    given, pool = corpus.label_counts(), corpus.truth[corpus.train.labels < 0].bincount()
+    assert sum(given) == 123 and given == sorted(given, reverse=True) and given[::9] == [30, 3]
+    assert float(pool[0] / pool[-1]) == pytest.approx(imbalance, rel=0.1)
+
+
+@pytest.mark.parametrize(("known", "names"), [(3, "012"), ([7, "2", 9], "279")])
+def test_an_open_set_keeps_the_other_classes_in_the_pool_where_their_guesses_are_wrong(
+    known, names
+):
+    whole, corpus = (
+        Digits().load(0),
+        Digits(n_labeled=30, known_classes=known, n_validation=6).load(0),
+    )
+    assert corpus.classes == list(names) and corpus.label_counts() == [10] * 3
+    for part, source in [(corpus.test, whole.test), (corpus.validation, whole.train)]:
+        real = [str(int(source.labels[int(row)])) for row in part.ids]
+        assert real == [names[label] for label in part.labels]
+    assert len(corpus.train) == len(whole.train) - 6
+    split = Split.from_given(corpus.train.labels)
+    pool = rows_of(~split.given)
+    split = split.with_pseudo_labels(pool, corpus.truth[pool].clamp(max=2), 1, replace=True)
+    assert 25 < pseudo_label_accuracy(split, corpus.truth) < 32
+    assert pseudo_label_accuracy(split, corpus.truth.masked_fill(corpus.truth > 2, -1)) is None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_changes_that_share_of_the_same_labels_and_empties_no_class(seed):
+    clean, noisy = (Digits(n_labeled=20, label_noise=share).load(seed) for share in (0, 0.4))
+    assert torch.equal(clean.train.labels < 0, noisy.train.labels < 0)
+    assert (clean.train.labels != noisy.train.labels).sum() == 8 and all(noisy.label_counts())
+    assert torch.equal(clean.truth, noisy.truth)
+
+
+@pytest.mark.parametrize("name", ["cifar10", "eurosat"])
+def test_usbs_split_is_drawn_as_it_draws_it_and_its_file_means_the_same_images(monkeypatch, name):
+    labels = torch.arange(200) % 10
+    samples = Samples.numbered(torch.zeros(200, 1, 4, 4), labels)
+    monkeypatch.setattr(Benchmark, "read", lambda self: (list("0123456789"), samples, None))
+    np.random.seed(3)
+    ours = sorted(range(200), key=lambda row: row % 10) if name == "eurosat" else list(range(200))
+    if name == "eurosat":
+        np.random.shuffle(ours)
+    listed = []
+    for label in range(10):
+        members = [at for at, row in enumerate(ours) if row % 10 == label]
+        np.random.shuffle(members)
+        listed += members[:2]
+    np.save(file := "lb_labels20_1_seed3_idx.npy", listed)
+    for way, seed in [({"split": "usb", "n_labeled": 20}, 3), ({"labeled": file}, 0)]:
+        given = Benchmark(name=name, data_dir="", **way).load(seed).train.labels
+        assert rows_of(given >= 0).tolist() == sorted(ours[at] for at in listed)
+    np.save(file, listed[::-1])
+    with pytest.raises(InputError, match="means other images"):
+        Benchmark(name=name, data_dir="", labeled=file).load(0)

@@ -48,3 +48,8 @@ def test_points_made_in_blocks_equal_those_made_at_once(monkeypatch):
     images = stripes(30)[0]
     expected = half_whiten(features(images, 8, 0.5), 5)
     torch.testing.assert_close(patch_points(images, 8, 0.5, 5), expected, atol=1e-4, rtol=0)
+
+
+def test_large_pictures_have_patterns():
+    images = torch.randint(256, (1, 1, 184, 184), dtype=torch.uint8).expand(500, -1, -1, -1)
+    assert learn_patterns(images, 4).isfinite().all()

@@ -1,20 +1,25 @@
 import csv
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import ttest_rel
 
 from ssl_siamese.config.compose import resolved
 from ssl_siamese.datasets import Digits
+from ssl_siamese.errors import InputError
 from ssl_siamese.io.storage import write_json
 from ssl_siamese.io.tables import escape, unescape
 from ssl_siamese.runs.folder import RESULT_KEYS, RunFolder
 from ssl_siamese.runs.jobs import compose_config, describe_job
 from ssl_siamese.runs.reports import tables
+from ssl_siamese.runs.reports.paired import against
 from ssl_siamese.runs.reports.paper import paper_error
 from ssl_siamese.runs.reports.runs import Run
 from ssl_siamese.runs.reports.summary import Summary
+from ssl_siamese.runs.reports.tuning import tuned
 
 pytestmark = pytest.mark.slow
 
@@ -24,12 +29,15 @@ def described(typed):
     return describe_job(resolved(config), config, config.hydra)
 
 
-def stored_run(name, typed, error):
+def stored_run(name, typed, error, validation=None):
     folder = RunFolder(Path("runs", name))
     folder.path.mkdir(parents=True)
     folder.write_job(described(typed))
     if error is not None:
         result = {"test_error": error, "supervised_only_error": 10, "seconds": 1, "n_images": 60000}
+        entry = {"n_labeled": 100, "steps": 20, "tflop": 2, "test_error": error}
+        curve = [{"step": 10, "tflop": 1, "test_error": 2 * error}]
+        result |= {"validation_error": validation, "history": [entry | {"curve": curve}]}
         write_json(folder.result, dict.fromkeys(RESULT_KEYS) | {"format_version": 1, **result})
 
 
@@ -73,6 +81,9 @@ def test_runs_are_grouped_by_all_but_their_seed():
         ["1", "1", "10.00", "7.00", "–"],
     ]
     assert [run.status[:10] for run in summary.unfinished] == ["unfinished", "unreadable"]
+    assert tables.notes(summary) == [
+        "copy of a is left out, since it repeats the settings and seed of a."
+    ]
     assert r"4.00 $\pm$ 1.41" in tables.as_latex(summary) and r"\%" in tables.as_latex(summary)
 
 
@@ -91,6 +102,30 @@ def test_runs_that_differ_by_a_group_or_a_mapping_are_kept_apart():
     for name, typed in enumerate(["", "model=small_2d", "+pseudo_labels.class_prior={a:1,b:3}"]):
         stored_run(str(name), f"dataset=mnist seed={name} {typed}", 3)
     assert len(Summary.of(Path("runs")).groups) == 3
+
+
+def test_tuning_goes_by_validation_on_common_seeds_and_differences_are_paired():
+    errors = {  # Each seed's test error, and its validation error.
+        ("fixmatch", 0.1): [(20, 9), (31, 19), (45, 29)],
+        ("fixmatch", 0.2): [(1, 10), (1, 20)],  # The best on the test set, and in the plain mean.
+        ("mixmatch", 0.1): [(2, 8), (2, 8), (2, 8)],
+        ("mixmatch", 0.2): [(18, 7), (30, 7), (41, 7)],
+    }
+    for (recipe, rate), seeds in errors.items():
+        for seed, (test, validation) in enumerate(seeds):
+            typed = f"recipe={recipe} training.learning_rate={rate} seed={seed}"
+            stored_run(f"{recipe}{rate}{seed}", typed, test, validation)
+    summary = Summary.of(Path("runs"))
+    assert [g.difference.mean for g in against(summary, "fixmatch").groups[2:]] == [-30, 23]
+
+    baseline, other = against(tuned(summary), "fixmatch").groups
+    assert [group.values["training.learning_rate"] for group in (baseline, other)] == [0.1, 0.2]
+    ends = ttest_rel([18, 30, 41], [20, 31, 45]).confidence_interval()
+    assert other.difference == pytest.approx((-7 / 3, *ends, 3)) and not baseline.difference
+
+    stored_run("untuned", "recipe=strong", 3)
+    with pytest.raises(InputError, match="strong has no validation error"):
+        tuned(Summary.of(Path("runs")))
 
 
 def test_class_names_stay_text(cli, quick):
@@ -116,3 +151,29 @@ def test_escaped_cells_read_back_as_typed(text):
 
 def test_a_folder_with_no_runs_is_refused(cli):
     assert cli("report", ".")[2] == "error: . holds no runs\n"
+
+
+def test_the_guides_example_goes_from_an_empty_file_to_a_table_and_figures(cli):
+    page = (Path(__file__).parents[2] / "docs/guide/new-method.md").read_text("utf-8")
+    step, recipe, commands = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    Path("my_conf/recipe").mkdir(parents=True)
+    Path("balanced.py").write_text(step)
+    Path("my_conf/recipe/balanced.yaml").write_text(recipe)
+    shorter = {
+        "0,1,2": "0,1",
+        ",freematch": "",
+        "0.03,": "",
+        "fashion_mnist": "digits",
+        "=300": "=4",
+    }
+    shorter |= {"=500": "=100", "imbalance=50": "imbalance=5", "every=50": "every=2", "\\\n": ""}
+    for long, short in shorter.items():
+        commands = commands.replace(long, short)
+    for command in commands.splitlines():
+        status, output, errors = cli(*command.split()[1:])
+        assert status == 0 and "Warning" not in output, errors
+    table = Path("table.tex").read_text()
+    assert "\nbalanced & " in table and re.search(r"less fixmatch & \$[-+]\d.*\[", table)
+    for axis in ("steps", "flops"):
+        figure = Path(f"figures/digits-100-labels-{axis}.pdf").read_bytes()
+        assert b"/MediaBox [ 0 0 234 " in figure and b"/Type3" not in figure

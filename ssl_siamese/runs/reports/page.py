@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ssl_siamese.io.ownership import write_own
 from ssl_siamese.runs.reports import plots, tables
+from ssl_siamese.runs.reports.curves import curve_plots
 from ssl_siamese.runs.reports.runs import Run
 from ssl_siamese.runs.reports.summary import Summary
 
@@ -25,9 +26,9 @@ def render(template: str, **values: Any) -> str:
     return environment.get_template(template).render(**values)
 
 
-def write_report(folder: Path) -> tuple[Summary, Path]:
+def write_report(folder: Path, summary: Summary | None = None) -> tuple[Summary, Path]:
     """Write ``summary.csv`` and the page. Return what they say, and where the page is."""
-    summary = Summary.of(folder)
+    summary = summary or Summary.of(folder)
     tables.write_summary_csv(folder / "summary.csv", summary)
     return summary, _write_page(folder / "report.html", summary)
 
@@ -40,7 +41,7 @@ def _write_page(path: Path, summary: Summary) -> Path:
         notes=tables.notes(summary),
         markdown=tables.as_markdown(summary),
         latex=tables.as_latex(summary),
-        plots=plots.accuracy_plots(summary) + plots.sweep_plots(summary),
+        plots=curve_plots(summary) + plots.accuracy_plots(summary) + plots.sweep_plots(summary),
         detail=_detail(_example(summary), alone=len(summary.runs) == 1) if summary.groups else None,
     )
     return write_own(path, page, lambda content: b" ssl-siamese</title>" in content)

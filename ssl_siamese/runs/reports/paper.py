@@ -48,6 +48,9 @@ def paper_error(run: Run) -> tuple[float, float] | None:
     shared = {
         "dataset.n_test": None,
         "dataset.labeled": None,
+        "dataset.labeled_imbalance": 1,
+        "dataset.known_classes": None,
+        "dataset.label_noise": 0,
         "backbone": None,
         "model._target_": f"ssl_siamese.models.{table.network}",
         "model.two_dimensional": None,

@@ -39,7 +39,7 @@ class Plot:
 
 
 @contextmanager
-def _drawing(plot: Plot, panels: int = 1) -> Iterator[list[Axes]]:
+def drawing(plot: Plot, panels: int = 1) -> Iterator[list[Axes]]:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -61,9 +61,11 @@ def accuracy_plots(summary: Summary) -> list[Plot]:
     keys = [key for key in summary.varied_keys if key != "dataset"] or ["labeler"]
     plots = []
     for dataset, groups in by_dataset.items():
+        if all(len(run.result["history"]) == 1 for group in groups for run in group.runs):
+            continue
         plots.append(Plot(f"Test accuracy on {dataset}: mean and deviation over seeds."))
-        with _drawing(plots[-1]) as (axes,):
-            for group, colour in zip(groups, _colours(len(groups)), strict=True):
+        with drawing(plots[-1]) as (axes,):
+            for group, colour in zip(groups, colours(len(groups)), strict=True):
                 _draw_accuracy(axes, group, _label(group, keys), colour)
             _meta_iteration_axis(axes, "test accuracy %")
             if len(groups) <= LONGEST_LEGEND:
@@ -103,7 +105,7 @@ def sweep_plots(summary: Summary) -> list[Plot]:
             continue
         name = measure.replace("_", " ")
         plots.append(Plot(f"{name.capitalize()} against {key}: mean and deviation over seeds."))
-        with _drawing(plots[-1]) as (axes,):
+        with drawing(plots[-1]) as (axes,):
             for label, points in lines.items():
                 points.sort(key=lambda point: point[0])
                 means, deviations = [s.mean for _, s in points], [s.deviation for _, s in points]
@@ -128,14 +130,14 @@ def embedding_plot(run: Run) -> Plot:
     how = f", from {after.shape[1]} dimensions by t-SNE" if after.shape[1] != 2 else ""
     plot = Plot(f"{which} class, in the embedding{how}.")
     classes = list(run.class_titles.values())
-    with _drawing(plot, panels=2) as panels:
+    with drawing(plot, panels=2) as panels:
         for axes, points, when in zip(panels, (before, after), ("Before", "After"), strict=True):
             x, y = _two_dimensional(points).T
             handles = [
                 axes.scatter(
                     x[labels == label], y[labels == label], s=7, color=colour, linewidths=0
                 )
-                for label, colour in enumerate(_colours(len(classes)))
+                for label, colour in enumerate(colours(len(classes)))
             ]
             axes.set(title=f"{when} training", xticks=[], yticks=[])
         _class_legend(panels[-1], handles, classes)
@@ -148,7 +150,7 @@ def pseudo_label_plot(run: Run) -> Plot:
     accuracy = [entry["pseudo_label_accuracy"] for entry in history]
     known = None not in accuracy
     plot = Plot("The pseudo-labels that each fit trained on.")
-    with _drawing(plot, panels=1 + known) as panels:
+    with drawing(plot, panels=1 + known) as panels:
         if known:
             panels[0].plot(rounds, accuracy, marker=".")
             _meta_iteration_axis(panels[0], "pseudo-labels that are right %")
@@ -157,7 +159,7 @@ def pseudo_label_plot(run: Run) -> Plot:
         handles = [
             panels[-1].bar(rounds, share, 0.9, bottom=top - share, color=colour)
             for share, top, colour in zip(
-                shares, shares.cumsum(axis=0), _colours(len(classes)), strict=True
+                shares, shares.cumsum(axis=0), colours(len(classes)), strict=True
             )
         ]
         _meta_iteration_axis(panels[-1], "share of pseudo-labels %")
@@ -171,14 +173,14 @@ def confidence_plots(metrics: dict[str, Any]) -> list[Plot]:
     accepted = Plot(
         "The error among the images that a min_confidence accepts, with its 95% interval."
     )
-    with _drawing(accepted) as (axes,):
+    with drawing(accepted) as (axes,):
         shares, errors = ([row[key] for row in metrics["accepted"]] for key in ("share", "error"))
         ends = np.array([row["error_interval"] for row in metrics["accepted"]]).T
         axes.plot(shares, errors, marker=".")
         axes.fill_between(shares, *ends, alpha=0.15)
         axes.set(xlabel="images accepted %", ylabel="error among them %", ylim=(0, None))
     calibration = Plot("Calibration. Points below the line are surer than they should be.")
-    with _drawing(calibration) as (axes,):
+    with drawing(calibration) as (axes,):
         said, wrong = (
             np.array([row[key] for row in metrics["calibration"]])
             for key in ("confidence", "error")
@@ -204,7 +206,7 @@ def _label(group: Group, keys: list[str]) -> str:
     return ", ".join(f"{key}={setting_text(group.values[key])}" for key in keys)
 
 
-def _colours(count: int) -> list[Any]:
+def colours(count: int) -> list[Any]:
     import matplotlib as mpl
 
     if count > LONGEST_LEGEND:

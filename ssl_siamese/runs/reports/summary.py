@@ -2,15 +2,16 @@
 
 import statistics
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ssl_siamese.config.identity import is_under
 from ssl_siamese.runs.reports.runs import Run, find_runs
 
 ALWAYS_SHOWN = ["dataset", "recipe", "labeler"]
 # Shown if they are the user's own, since the recipe's name then no longer says what ran.
-PARTS = ("model", "loss", "unlabeled_loss", "selector")
+PARTS = ("model", "loss", "step", "unlabeled_loss", "selector")
 NOT_GROUPED = {"seed", "launcher", "experiment", "logger"}
 
 
@@ -31,12 +32,35 @@ class Spread(NamedTuple):
         return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}")
 
 
-@dataclass(frozen=True)
+class Difference(NamedTuple):
+    """The mean of a test error less the baseline's, its 95% interval, and the seeds that pair."""
+
+    mean: float
+    low: float | None
+    high: float | None
+    pairs: int
+
+    def __str__(self) -> str:
+        ends = "" if self.low is None else f" ({self.low:+.2f} to {self.high:+.2f})"
+        return f"{self.mean:+.2f}{ends}"
+
+
+@dataclass(frozen=True, eq=False)
 class Group:
-    """Runs that differ only in their seed."""
+    """Runs that differ only in their seed. If tuned, they are the best of ``tried`` settings."""
 
     values: dict[str, Any]
     runs: list[Run]
+    tried: int = 1
+    difference: Difference | None = None
+
+    @property
+    def by_seed(self) -> dict[int, Run]:
+        return {run.job.settings["seed"]: run for run in self.runs}
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return {k: v for k, v in self.runs[0].job.identity.items() if is_under(k, "dataset")}
 
     def spread(self, key: str) -> Spread | None:
         return Spread.of([run.result.get(key) for run in self.runs])
@@ -44,12 +68,19 @@ class Group:
 
 @dataclass(frozen=True)
 class Summary:
-    """All runs under a folder. ``keys`` are the settings that name a group."""
+    """All runs under a folder. ``keys`` are the settings that name a group.
+
+    Attributes:
+        repeats: The names of runs that are left out, each with the one whose settings it repeats.
+    """
 
     name: str
     runs: list[Run]
     keys: list[str]
     groups: list[Group]
+    repeats: dict[str, str] = field(default_factory=dict)
+    is_tuned: bool = False
+    baseline: str | None = None
 
     @classmethod
     def of(cls, folder: Path) -> "Summary":
@@ -57,14 +88,17 @@ class Summary:
         finished = [run for run in runs if run.result]
         keys = _naming_keys(finished)
         members: dict[str, dict[int, Run]] = defaultdict(dict)
-        for run in finished:  # By seed, so that a run that was repeated counts once.
-            members[repr([run.value(key) for key in keys])][run.job.settings["seed"]] = run
+        repeats = {}
+        for run in finished:
+            by_seed = members[repr([run.value(key) for key in keys])]
+            if (first := by_seed.setdefault(run.job.settings["seed"], run)) is not run:
+                repeats[run.name] = first.name
         groups = [
             Group({key: same[0].value(key) for key in keys}, same)
             for same in ([by_seed[s] for s in sorted(by_seed)] for by_seed in members.values())
         ]
         groups.sort(key=lambda group: [_sort_key(value) for value in group.values.values()])
-        return cls(folder.resolve().name, runs, keys, groups)
+        return cls(folder.resolve().name, runs, keys, groups, repeats)
 
     @property
     def finished(self) -> list[Run]:

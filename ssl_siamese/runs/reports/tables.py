@@ -7,9 +7,10 @@ from typing import Any
 
 from ssl_siamese.config.identity import is_under
 from ssl_siamese.io.tables import write_csv
+from ssl_siamese.runs.folder import CODE
 from ssl_siamese.runs.reports.paper import paper_error
 from ssl_siamese.runs.reports.runs import Run
-from ssl_siamese.runs.reports.summary import Group, Spread, Summary
+from ssl_siamese.runs.reports.summary import Difference, Group, Spread, Summary
 
 
 def _paper(group: Group) -> Spread | None:
@@ -62,11 +63,16 @@ def setting_text(value: object) -> str:
 
 def cells(summary: Summary) -> list[list[str]]:
     """Return the heading and the rows, without the measures that no group has."""
-    shown = [
+    shown: list[tuple[str, Callable[[Group], object]]] = [
         (title, of)
         for _, title, of in MEASURES + BY_CLASS
         if title and any(map(of, summary.groups))
     ]
+    if summary.is_tuned:
+        shown.insert(0, ("settings tried", lambda group: group.tried))
+    if summary.baseline:
+        after = [title for title, _ in shown].index("test error %") + 1
+        shown.insert(after, (f"less {summary.baseline} (95%)", lambda group: group.difference))
     return [[*summary.keys, "n", *(title for title, _ in shown), "seconds"]] + [
         [
             *map(setting_text, group.values.values()),
@@ -79,7 +85,7 @@ def cells(summary: Summary) -> list[list[str]]:
 
 
 def notes(summary: Summary) -> list[str]:
-    """Say which figures had help from outside the labels."""
+    """Say which figures had help from outside the labels, and how the rows were chosen."""
     found = []
     for help_from, had_it in {
         "a backbone's pretrained weights": lambda run: run.result["pretrained"],
@@ -87,6 +93,15 @@ def notes(summary: Summary) -> list[str]:
     }.items():
         if any(used := [had_it(group.runs[0]) for group in summary.groups]):
             found.append(f"{'These figures' if all(used) else 'Some rows'} use {help_from}.")
+    for key in (key for key in summary.keys if is_under(key, CODE)):
+        file = key.removeprefix(f"{CODE}.")
+        found.append(f"The runs had several versions of {file}, so each has its own rows.")
+    for name, first in summary.repeats.items():
+        found.append(f"{name} is left out, since it repeats the settings and seed of {first}.")
+    if summary.is_tuned:
+        found.append("Each row has its method's settings with the lowest mean validation error.")
+    if any(g.difference and g.difference.pairs < len(g.runs) for g in summary.groups):
+        found.append("A difference is over the seeds that the baseline has too, on the same data.")
     return found
 
 
@@ -118,6 +133,8 @@ def write_summary_csv(path: Path, summary: Summary) -> None:
     )
     of_classes = [(key, name) for name in classes for key in ("precision", "recall", "count")]
 
+    paired = [f"difference_{part}" for part in Difference._fields if summary.baseline]
+
     def headings(measures: list[Any]) -> list[str]:
         return [f"{name}_{part}" for name, _, _ in measures for part in ("mean", "std")]
 
@@ -133,11 +150,12 @@ def write_summary_csv(path: Path, summary: Summary) -> None:
             _waited(group),
             *numbers(group, BY_CLASS),
             *(_class_mean(group, key, name) for key, name in of_classes),
+            *(group.difference or [None] * len(paired))[: len(paired)],
         ]
         for group in summary.groups
     )
     header = [*summary.keys, "n", *headings(MEASURES), "seconds_mean", "waited_mean"]
-    write_csv(path, [*header, *headings(BY_CLASS), *map(":".join, of_classes)], rows)
+    write_csv(path, [*header, *headings(BY_CLASS), *map(":".join, of_classes), *paired], rows)
 
 
 def _class_mean(group: Group, key: str, name: str) -> float | None:

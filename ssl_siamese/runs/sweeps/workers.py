@@ -3,7 +3,10 @@
 import os
 import threading
 import time
+from contextlib import suppress
 from functools import cache
+
+import psutil
 
 
 def parallel_jobs(device: str, jobs_per_gpu: int) -> int:
@@ -22,8 +25,11 @@ def exit_with_parent(parent: int) -> None:
     """End this worker when the sweep is killed. Left running, it would keep its folder in use."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # Windows goes on naming a dead parent, so the process itself is asked.
+        with suppress(psutil.NoSuchProcess):
+            sweep = psutil.Process(parent)
+            while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
