@@ -148,7 +148,7 @@ class SiameseClassifier(
             ) from None
 
         self.model_ = outcome.classifier
-        _, guesses, confidence, _, outliers = pipeline.labels(outcome)
+        _, guesses, confidence, _, outliers, _ = pipeline.labels(outcome)
         self.transduction_, self.confidence_ = self.classes_[guesses.numpy()], confidence.numpy()
         self.cross_validation_, self.fits_no_class_ = outcome.estimate, outliers.numpy()
         return self

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 
@@ -37,10 +37,11 @@ class Pipeline:
     device: torch.device
     encoder: Encoder | None = field(default=None, kw_only=True)
     large_pool: LargePool | None = field(default=None, kw_only=True)
+    fewest_classes: ClassVar[int] = 2
 
     def __post_init__(self) -> None:
         corpus, labels = self.corpus, self.corpus.train.labels
-        corpus.label_counts()
+        corpus.label_counts(self.fewest_classes)
         class_proportions(self.recipe.pseudo_labels.class_prior, corpus.classes, labels)
 
     def encoded(
@@ -72,7 +73,7 @@ class Pipeline:
 
     def labels(self, outcome: Outcome, counting: Counting = silently) -> Labels:
         """Return a label for every training image, in the loop or not."""
-        labels = Labels.of(self.corpus, outcome.split, outcome.predictions)
+        labels = Labels.of(self.corpus, outcome.split, outcome.predictions, outcome.novelty)
         if not (large := self.large_pool):
             return labels
         with counting("Labeling the rest", len(large.whole) - len(large.rows)) as advance:

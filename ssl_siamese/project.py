@@ -18,24 +18,24 @@ from ssl_siamese.datasets.classes import class_named, class_names
 from ssl_siamese.datasets.copies import without_leaks
 from ssl_siamese.datasets.corpus import Corpus
 from ssl_siamese.datasets.encoding import encode_corpus
-from ssl_siamese.datasets.split import Split
 from ssl_siamese.errors import InputError, require_integer, some
 from ssl_siamese.evaluation.large_pool import Labels
 from ssl_siamese.folder import Folder
-from ssl_siamese.folder.entries import Entry
+from ssl_siamese.folder.entries import NOTHING, Entry
 from ssl_siamese.folder.source import texts
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.images.encoding import Counting, Encoder, Pixels, read_each, silently
 from ssl_siamese.images.reading import Reading
+from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.models import Classifier, load_model
+from ssl_siamese.models.backbones.adapted import AdaptedBackbone, SketchingBackbone
 from ssl_siamese.models.encoding import with_encoder
+from ssl_siamese.models.explanation import Explanation, explain
 from ssl_siamese.runs import tables
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.runs.work import run_in_place
 from ssl_siamese.transduce import growing
-from ssl_siamese.transduce.audit import audit
 from ssl_siamese.transduce.live import Findings, Live
-from ssl_siamese.transduce.pipeline import trusting
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +102,7 @@ class Project:
         self.unread = Corpus([], train, test=others or None, bands=bands)
         self.live: Live | None = None
         self.latest: Findings | None = None
+        self.explaining: tuple[Findings, Classifier] | None = None
         self.asked: dict[str, str] = {}
         self.has_shown_guesses = False
 
@@ -128,10 +129,9 @@ class Project:
     def guesses(self) -> list[dict[str, Any]]:
         """Return a row for each image that is not held out, with the columns of ``labels.csv``."""
         found = self._findings()
-        found.corpus.label_counts()
-        assert found.predictions is not None
-        split = trusting(Split.from_given(found.corpus.train.labels), found.predictions)
-        labels = Labels.of(found.corpus, split, found.predictions)
+        found.corpus.label_counts(fewest_classes=1)
+        predictions = found.predictions or Predictions(torch.zeros(len(found.open), 1), 1)
+        labels = Labels.of(found.corpus, found.split, predictions, found.novelty)
         self.has_shown_guesses = True
         return list(tables.label_rows(found.corpus, labels, self.given))
 
@@ -144,7 +144,7 @@ class Project:
         live, rows = self._loaded(), []
         corpus = live.labeled(self.given.entries)
         if len(corpus.classes) > 1:
-            rows = tables.audit_rows(corpus, audit(corpus, live.transducer.points), self.given)
+            rows = tables.audit_rows(corpus, live.transducer.audit(corpus), self.given)
         self.has_shown_guesses = True
         return sorted(rows + self._audit_held_out(live), key=lambda row: -row["score"])
 
@@ -188,6 +188,20 @@ class Project:
             found.corpus, picks, found.guesses[1], self.given.entries, self.given
         )
 
+    def explain(self, name: str, found: Findings) -> Explanation:
+        """Say what speaks for the label or the guess that an image has in these findings."""
+        if not (classes := found.corpus.classes):
+            raise InputError("there is no label yet")
+        live = self._loaded()
+        if not (self.explaining and self.explaining[0] is found):
+            model = live.model(found)
+            model.encoder = _with_sketches(self.encoder, found.points.ndim == 3)
+            self.explaining = found, model
+        about = self.given.entries.get(name, NOTHING).label
+        if not about and found.predictions and name in live.row_of:
+            about = classes[found.predictions.labels[live.row_of[name]]]
+        return explain(self.explaining[1], self.images[name], about if about in classes else None)
+
     def unreadable_labels(self) -> list[str]:
         """Return the labeled images that cannot be read, which ``train`` would refuse."""
         known = self.live.row_of if self.live else {}
@@ -211,14 +225,12 @@ class Project:
             yield from map(
                 self._go_on_with, growing.first_look(corpus, order, backbone, cache, counting)
             )
-        self.encoder: Encoder = self.recipe.encoding.with_patterns(
-            backbone, corpus, cache, counting
-        )
+        encoding = replace(self.recipe.encoding, sketches=self._has_one_class)
+        encoder = encoding.with_patterns(backbone, corpus, cache, counting)
+        self.encoder: Encoder = _with_sketches(encoder, False)
         if in_parts:
-            yield from map(
-                self._go_on_with, growing.parts(corpus, order, self.encoder, cache, counting)
-            )
-        corpus = self._encoded(replace(corpus, test=None))
+            yield from map(self._go_on_with, growing.parts(corpus, order, encoder, cache, counting))
+        corpus = self._encoded(replace(corpus, test=None), encoder)
         for name, cause in corpus.skipped.items():
             log.warning("Skipped %s: %s.", name, cause)
         if len(corpus.train) < 2:
@@ -234,11 +246,29 @@ class Project:
         self.asked |= {found.corpus.train.ids[row]: how for row, how in picks}
         return found, picks
 
-    def _encoded(self, corpus: Corpus) -> Corpus:
-        with self.counting("Reading images", len(corpus.train)) as advance:
-            return encode_corpus(
-                with_encoder(corpus, self.encoder), self.encoder, self.source.cache, advance
-            )
+    def sketch(self, counting: Counting | None = None) -> None:
+        """Take the closer look at each picture that ranking by one class needs, if not yet."""
+        live = self._loaded()
+        if (
+            live.sketches is None
+            and (encoder := _with_sketches(self.encoder, True)) != self.encoder
+        ):
+            found = self._encoded(Corpus([], live.corpus.train), encoder, counting)
+            if found.skipped:
+                raise InputError(
+                    f"an image has changed since it was read: {some([*found.skipped])}"
+                )
+            live.sketches, self.latest = found.without_sketches()[1], None
+
+    @property
+    def _has_one_class(self) -> bool:
+        return len({entry.label for entry in self.given.entries.values()} - {""}) == 1
+
+    def _encoded(
+        self, corpus: Corpus, encoder: Encoder, counting: Counting | None = None
+    ) -> Corpus:
+        with (counting or self.counting)("Reading images", len(corpus.train)) as advance:
+            return encode_corpus(with_encoder(corpus, encoder), encoder, self.source.cache, advance)
 
     def _go_on_with(self, corpus: Corpus) -> Live:
         unasked = [name for name, entry in self.given.entries.items() if entry.split]
@@ -251,6 +281,8 @@ class Project:
     def _findings(self, exact: bool = False, needs_confidence: bool = True) -> Findings:
         """In a large folder, the answer to a few new labels does not wait for a new graph."""
         self.given.refresh()
+        if self._has_one_class:
+            self.sketch()
         live, entries, latest = self._loaded(), self.given.entries, self.latest
         may_lag = not exact and len(live.row_of) > LARGEST_EXACT
         if not (latest and latest.entries is entries and (latest.is_checked or may_lag)):
@@ -264,11 +296,17 @@ class Project:
         """A wrong label in the test set misleads as much as any other."""
         if self.unread.test is None:
             return []
-        others = self._encoded(Corpus([], self.unread.test)).train
+        others = self._encoded(Corpus([], self.unread.test), self.encoder).train
         groups = torch.cat([live.corpus.groups, len(live.row_of) + torch.arange(len(others))])
         corpus = replace(live.corpus, train=live.corpus.train.joined(others))
         corpus = replace(corpus, copies=corpus.copies and replace(corpus.copies, near=groups))
         wide = Live(corpus, self.recipe)
         corpus = wide.labeled({n: e._replace(split="") for n, e in self.given.entries.items()})
-        rows = tables.audit_rows(corpus, audit(corpus, wide.transducer.points), self.given)
+        rows = tables.audit_rows(corpus, wide.transducer.audit(corpus), self.given)
         return [row for row in rows if row["file"] not in live.row_of]
+
+
+def _with_sketches(encoder: Encoder, wanted: bool) -> Encoder:
+    if not isinstance(encoder, AdaptedBackbone) or isinstance(encoder, SketchingBackbone) == wanted:
+        return encoder
+    return (SketchingBackbone if wanted else AdaptedBackbone)(encoder.plain, encoder.patterns)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -70,21 +70,30 @@ class Encoder:
             return torch.load(path)
 
         network.with_tokens, self._encoded = with_tokens, lru_cache(4)(self._encoded)
+        self.afresh = partial(patch.object, network, "with_tokens", compute)
 
-    def __call__(self, files: Sequence[Path], new: Sequence[Path] = ()) -> Corpus:
-        return self._encoded(tuple(files), tuple(new))
+    def __call__(
+        self, files: Sequence[Path], new: Sequence[Path] = (), sketches: bool = False
+    ) -> Corpus:
+        return self._encoded(tuple(files), tuple(new), sketches)[0]
 
-    def _encoded(self, files: Sequence[Path], new: Sequence[Path]) -> Corpus:
+    def encoder(self, files: Sequence[Path], new: Sequence[Path]) -> Backbone:
+        return self._encoded(tuple(files), tuple(new), False)[1]
+
+    def _encoded(self, files: Sequence[Path], new: Sequence[Path], sketches: bool) -> tuple:
         train, test = (
             Samples(
                 torch.empty(len(part), 0), torch.full((len(part),), -1), [*map(str, part)], part
             )
             for part in (files, new)
         )
-        corpus = Corpus([], train, test=test or None)
+        corpus, encoding = (
+            Corpus([], train, test=test or None),
+            replace(self.encoding, sketches=sketches),
+        )
         with patch("ssl_siamese.models.backbones.adapted.LEAST_OVERLAP", 1):  # Of no other pool.
-            encoder = self.encoding.with_patterns(self.backbone, corpus, self.cache, silently)
-        return encode_corpus(with_encoder(corpus, encoder), encoder, self.cache, int)
+            encoder = encoding.with_patterns(self.backbone, corpus, self.cache, silently)
+        return encode_corpus(with_encoder(corpus, encoder), encoder, self.cache, int), encoder
 
 
 def recipe(name: str = "transfer", **changes: object) -> Transduction:

@@ -1,6 +1,7 @@
 """Put image files through a saved model, as ``predict`` and ``evaluate`` do."""
 
 import itertools
+import logging
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from ssl_siamese.cli.terminal import counting
 from ssl_siamese.errors import InputError
+from ssl_siamese.folder.image_files import Listing, as_text, list_files
 from ssl_siamese.images.cache.cached_encoding import encode_through
 from ssl_siamese.images.cache.feature_cache import FeatureCache
 from ssl_siamese.images.encoding import encode
@@ -18,7 +20,26 @@ from ssl_siamese.models import Classifier
 from ssl_siamese.models.classifier import Verdict
 from ssl_siamese.models.model_file import data_dir_of
 
+log = logging.getLogger(__name__)
+
 FILES_AT_ONCE = 128
+
+
+def files_in(paths: list[Path], exclude: list[str] | None) -> dict[str, Path]:
+    """Return the images by id: the path from a lone folder, or else the path as typed."""
+    every = Listing()
+    for path in paths:
+        if path.is_file():
+            every.images[as_text(path.as_posix())] = path
+            continue
+        prefix = f"{as_text(path.as_posix())}/" * (len(paths) > 1)
+        listing = list_files(path, exclude or ())
+        every.add(listing, prefix)
+    for note in every.notes():
+        log.info("%s", note)
+    if not every.images:
+        raise InputError(f"there are no images in {', '.join(map(str, paths))}")
+    return every.images
 
 
 def inputs_of(

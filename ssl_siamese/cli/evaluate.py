@@ -4,23 +4,27 @@ import json
 import logging
 import time
 from argparse import Namespace
+from collections import Counter
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ssl_siamese.cli.classifying import inputs_of, joined
 from ssl_siamese.cli.projects import folder_of
 from ssl_siamese.cli.terminal import logging_to_terminal
 from ssl_siamese.datasets.classes import class_names, spelling
 from ssl_siamese.errors import InputError, some
+from ssl_siamese.evaluation import recall
 from ssl_siamese.evaluation.metrics import metrics_of
 from ssl_siamese.hardware import keep_freed_memory, pick_device
 from ssl_siamese.io.migrations import RESULT_VERSION
 from ssl_siamese.io.ownership import require_own, write_own
 from ssl_siamese.models import load_model
 from ssl_siamese.models.classifier import Verdict
+from ssl_siamese.models.model_file import with_thresholds
 from ssl_siamese.runs.reports.evaluation import Judged, is_evaluation, write_evaluation
 from ssl_siamese.runs.seen import TrainingImages
 
@@ -43,6 +47,10 @@ def _evaluate(options: Namespace) -> None:
         )
     require_own(figures, _holds_metrics)
     require_own(page, is_evaluation)
+    if options.recall:
+        if (options.out / "model.pt").resolve() == options.model.resolve():
+            raise InputError(f"--out would replace {options.model}: name another folder")
+        require_own(options.out / "model.pt", lambda content: False)
     truth, files = _labeled(options)
     keep_freed_memory()
     classifier = load_model(options.model, pick_device(options.device), options.allow)
@@ -56,6 +64,14 @@ def _evaluate(options: Namespace) -> None:
         raise InputError(
             f"the model lacks all of {some(lacking)}: its classes are {some(classifier.classes)}"
         )
+    if len(classifier.classes) == 1 and (options.recall or not lacking):
+        raise InputError(
+            f"the model knows only {classifier.classes[0]!r}. It can hold no recall, and only "
+            "images of that class and of others can judge its ranking"
+        )
+    targets, counts = recall.targets_of(options.recall, classifier.classes), Counter(truth.values())
+    for name, target in targets.items():
+        recall.require_enough(name, target, counts[name])
 
     seen, verdicts, ids = TrainingImages(classifier, options.model), [], list[str]()
     for chunk in inputs_of(classifier, options.model, files):
@@ -69,6 +85,17 @@ def _evaluate(options: Namespace) -> None:
     ids, classes = list(compress(ids, is_new)), [*classifier.classes, *lacking]
     codes = {name: code for code, name in enumerate(classes)}
     labels = torch.tensor([codes[truth[name]] for name in ids])
+    left_out = {"training_copies": list(seen.copies), "unreadable": unreadable}
+    if len(classifier.classes) == 1:
+        return _judge_ranking(figures, labels > 0, verdict.novelty, left_out)
+    if targets:
+        classifier.thresholds = {
+            name: recall.threshold(
+                name, target, verdict.probabilities[labels == codes[name], codes[name]]
+            )
+            for name, target in targets.items()
+        }
+        verdict = classifier.reviewed(verdict)
     confidence = verdict.probabilities.amax(dim=1).round(decimals=4)
     metrics: dict[str, Any] = {"format_version": RESULT_VERSION} | metrics_of(
         classes, labels, verdict.labels, confidence
@@ -78,11 +105,11 @@ def _evaluate(options: Namespace) -> None:
         "no_class": [
             name for name, guess in zip(ids, verdict.labels.tolist(), strict=True) if guess < 0
         ],
-        "training_copies": list(seen.copies),
-        "unreadable": unreadable,
+        **left_out,
+        "review": classifier.thresholds
+        and recall.review_figures(classes, labels, verdict, classifier.thresholds),
     }
-    options.out.mkdir(parents=True, exist_ok=True)
-    write_own(figures, json.dumps(metrics, indent=2, allow_nan=False) + "\n", _holds_metrics)
+    _write_metrics(figures, metrics)
     judged = Judged({name: files[name] for name in ids}, labels, verdict.labels, confidence)
     write_evaluation(
         page,
@@ -91,7 +118,42 @@ def _evaluate(options: Namespace) -> None:
         judged,
         classifier.picture_encoder().reading,
     )
+    if targets and classifier.thresholds:
+        content = with_thresholds(options.model, classifier.thresholds)
+        log.info(
+            "The model that holds the recall: %s",
+            write_own(options.out / "model.pt", content, lambda old: False),
+        )
+    _print(metrics)
+    log.info(f"Of {len(ids):,} images, in {time.monotonic() - options.started:,.0f} s: %s", page)
+    return None
 
+
+def _judge_ranking(path: Path, is_other: Tensor, novelty: Tensor, left_out: dict[str, Any]) -> None:
+    from sklearn.metrics import roc_auc_score  # Slow to import.
+
+    if is_other.all() or not is_other.any():
+        raise InputError("without the copies of training images, only one kind is left")
+    auroc = float(roc_auc_score(is_other, novelty))
+    _write_metrics(
+        path, {"format_version": RESULT_VERSION, "auroc": auroc, "count": len(novelty), **left_out}
+    )
+    log.info(f"Novelty tells the other classes with an AUROC of {auroc:.3f}: %s", path)
+
+
+def _write_metrics(path: Path, metrics: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_own(path, json.dumps(metrics, indent=2, allow_nan=False) + "\n", _holds_metrics)
+
+
+def _print(metrics: dict[str, Any]) -> None:
+    if review := metrics["review"]:
+        caught = ", ".join(f"{share:.1f}% of {name}" for name, share in review["caught"].items())
+        log.info(
+            "With this mix of classes, %.1f%% of the images go to review. Guessed or reviewed: %s.",
+            review["share"],
+            caught or "no image here is of such a class",
+        )
     for key, title in [
         ("error", "Error"),
         ("balanced_error", "Balanced error"),
@@ -110,7 +172,6 @@ def _evaluate(options: Namespace) -> None:
     ]:
         if metrics[key]:
             log.info("%s: %s.", what, some(metrics[key]))
-    log.info(f"Of {len(ids):,} images, in {time.monotonic() - options.started:,.0f} s: %s", page)
 
 
 def _labeled(options: Namespace) -> tuple[dict[str, str], dict[str, Path]]:

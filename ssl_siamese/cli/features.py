@@ -10,6 +10,7 @@ from ssl_siamese.cli.projects import project_of
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
 from ssl_siamese.datasets.copies import THUMBNAILS
 from ssl_siamese.errors import InputError
+from ssl_siamese.folder.layout import AmbiguousLayoutError
 from ssl_siamese.images.cache.cached_encoding import encode_through
 from ssl_siamese.images.facts import marks_of
 from ssl_siamese.models.backbones.backbone import Backbone
@@ -21,9 +22,7 @@ def run(options: Namespace) -> int:
     with logging_to_terminal(in_flags=True):
         try:
             project = project_of(options)
-        except InputError as error:
-            if "two ways" not in str(error):
-                raise
+        except AmbiguousLayoutError:
             # Only a held-out folder changes the features, and such a layout has one reading.
             project = project_of(Namespace(**vars(options) | {"layout": "flat"}))
         corpus, encoding, cache = project.unread, project.recipe.encoding, project.source.cache

@@ -100,6 +100,17 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     evaluate.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
     evaluate.add_argument("folder", type=Path, metavar="FOLDER", help="images with their labels")
     evaluate.add_argument("--out", type=Path, required=True, metavar="DIR")
+    evaluate.add_argument(
+        "--recall",
+        action="append",
+        default=[],
+        metavar="CLASS=0.95",
+        help="write a model that holds it",
+    )
+    explain = commands.add_parser("explain", help="show why a model makes its guesses")
+    explain.add_argument("model", type=Path, metavar="MODEL", help="a run's model.pt")
+    explain.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="images or folders")
+    explain.add_argument("--out", type=Path, required=True, metavar="DIR")
     audit = commands.add_parser("audit", help="rank a folder's labels by how wrong they look")
     audit.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
 
@@ -115,7 +126,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         command.add_argument(
             "--bands", type=_band, nargs="+", metavar="N", help="those to use, from 0"
         )
-    for command in (label, suggest, features, audit, predict, evaluate):
+    for command in (label, suggest, features, audit, predict, evaluate, explain):
         command.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
     for command in (label, suggest, features, audit, evaluate):
         command.add_argument(
@@ -153,7 +164,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
             metavar="DIR",
             help="a folder of unlabeled images",
         )
-    for command in (label, suggest, features, audit, evaluate, sort, predict):
+    for command in (label, suggest, features, audit, evaluate, sort, predict, explain):
         command.add_argument(
             "--exclude", action="append", metavar="GLOB", help="files to pass over"
         )
@@ -163,7 +174,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     export.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
     export.add_argument("--batch", action="store_true", help="take [n, height, width, 3]")
 
-    for command in (predict, export, evaluate):
+    for command in (predict, export, evaluate, explain):
         command.add_argument(
             "--allow",
             action="append",

@@ -13,22 +13,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from ssl_siamese.cli.classifying import cache_of, inputs_of, joined
+from ssl_siamese.cli.classifying import cache_of, files_in, inputs_of, joined
 from ssl_siamese.cli.terminal import counting, logging_to_terminal
-from ssl_siamese.errors import InputError, require_extra, require_number
-from ssl_siamese.folder.entries import NO_CLASS, Check
-from ssl_siamese.folder.image_files import Listing, as_text, list_files
+from ssl_siamese.errors import InputError, require_extra, require_number, some
+from ssl_siamese.folder.entries import NO_CLASS, REVIEW, Check
+from ssl_siamese.folder.image_files import as_text
 from ssl_siamese.folder.sorting import folder_name, sort_into
 from ssl_siamese.hardware import keep_freed_memory, pick_device
 from ssl_siamese.images.facts import marks_of
 from ssl_siamese.io.ownership import require_own, write_own
 from ssl_siamese.io.tables import headed, write_csv
-from ssl_siamese.models import load_model
+from ssl_siamese.labeling.drift import has_drifted
+from ssl_siamese.models import Classifier, load_model
 from ssl_siamese.models.classifier import Verdict
+from ssl_siamese.models.examples import from_before
 
 log = logging.getLogger(__name__)
 
 HEADER = ["id", "label", "confidence", "source", "guess", "nearest", "status", "run"]
+MOST_NAMED = 3
 PARQUET_MARK = b"written-by-ssl-siamese"
 
 
@@ -40,18 +43,22 @@ def run(options: Namespace) -> int:
 
 def _predict(options: Namespace) -> None:
     require_number("--min-confidence", options.min_confidence, at_least=0, at_most=1)
-    files = _files(options.paths, options.exclude)
+    files = files_in(options.paths, options.exclude)
     if _is_parquet(options.out):
         require_extra("pyarrow", "tables", str(options.out))
     _require_safe_outputs(options)
     keep_freed_memory()
     classifier = load_model(options.model, pick_device(options.device), options.allow)
-    verdicts, ids = [], list[str]()
+    verdicts, ids, points = [], list[str](), []
     for chunk in inputs_of(classifier, options.model, files):
-        verdicts.append(classifier.verdict(torch.stack([*chunk.values()])))
+        verdicts.append(classifier.verdict(inputs := torch.stack([*chunk.values()])))
+        if classifier.memory:
+            points.append(
+                classifier.memory.points(inputs if inputs.ndim == 2 else verdicts[-1].embeddings)
+            )
         ids += chunk
     marks = marks_of([files[name] for name in ids], cache_of(classifier, options.model))
-    table = _table(ids, marks, verdict := joined(verdicts), classifier.classes, options)
+    table = _table(ids, marks, verdict := joined(verdicts), classifier, options)
     if _is_parquet(options.out):
         write_own(options.out, _as_parquet(table), _holds_guesses)
     else:
@@ -61,31 +68,51 @@ def _predict(options: Namespace) -> None:
         np.savez(buffer, ids=ids, embeddings=verdict.embeddings.numpy())
         write_own(options.embeddings, buffer.getvalue(), _holds_embeddings)
     if options.copy_to:
-        folders = map(folder_name, table["label"], map(bool, table["status"]))
+        folders = map(
+            folder_name, table["label"], (status == NO_CLASS for status in table["status"])
+        )
         with counting("Copying", len(ids)) as advance:
             sort_into(
                 options.copy_to,
                 dict(zip(map(files.__getitem__, ids), folders, strict=True)),
                 advance,
             )
-    log.info(
-        f"Labeled {sum(map(bool, table['label'])):,} of {len(files):,} images: %s", options.out
-    )
+    if len(classifier.classes) == 1:
+        log.info(
+            f"Ranked {len(ids):,} images by novelty, since the model knows one class: %s",
+            options.out,
+        )
+    else:
+        labeled = sum(map(bool, table["label"]))
+        log.info(f"Labeled {labeled:,} of {len(files):,} images: %s", options.out)
+    if doubtful := table["status"].count(REVIEW):
+        log.info(f"{doubtful:,} have no label, and the status review: a person should see them.")
     if outliers := table["status"].count(NO_CLASS):
         log.info(f"{outliers:,} fit no class, and have no label.")
+    ranked = [ids[row] for row in verdict.novelty.argsort(descending=True)[:MOST_NAMED].tolist()]
+    unusual = f" The most unusual: {some(ranked)}." if classifier.known else ""
+    if classifier.memory and has_drifted(torch.cat(points), classifier.memory.references):
+        log.warning(
+            "Warning: these images are unlike those that the model knows, in their look or their "
+            "mix of classes, so check some guesses.%s",
+            unusual,
+        )
+    if not classifier.known:
+        log.info("The column novelty is empty: %s.", from_before("images to tell it by"))
     log.info(f"Took {time.monotonic() - options.started:,.0f} s.")
 
 
 def _table(
-    ids: list[str], marks: list[str], verdict: Verdict, classes: list[str], options: Namespace
+    ids: list[str], marks: list[str], verdict: Verdict, classifier: Classifier, options: Namespace
 ) -> dict[str, list[Any]]:
-    confidence, best = verdict.probabilities.max(dim=1)
+    (confidence, best), classes = verdict.probabilities.max(dim=1), classifier.classes
     sureness, nearest = confidence.round(decimals=4).tolist(), [classes[at] for at in best.tolist()]
-    statuses = [NO_CLASS * is_outlier for is_outlier in (verdict.labels < 0).tolist()]
-    labels = [
-        name if sure >= options.min_confidence and not status else ""
-        for name, sure, status in zip(nearest, sureness, statuses, strict=True)
+    marked = zip(verdict.review.tolist(), (verdict.labels < 0).tolist(), strict=True)
+    statuses = [
+        REVIEW if is_doubtful else NO_CLASS * is_outlier for is_doubtful, is_outlier in marked
     ]
+    guesses = zip(classifier.names(verdict), sureness, strict=True)
+    labels = [name * (sure >= options.min_confidence) for name, sure in guesses]
     # If the table is corrected and passed back, this leads to the labels that were given before.
     run = options.model.parent
     run = as_text(os.fspath(run)) if (run / "job.json").exists() else ""
@@ -106,7 +133,8 @@ def _table(
     checks = [
         str(Check(mark, written=f"?{label}")) for mark, label in zip(marks, labels, strict=True)
     ]
-    return table | {"was": labels, "check": checks}
+    novelty = [round(share, 4) if classifier.known else None for share in verdict.novelty.tolist()]
+    return table | {"was": labels, "check": checks, "novelty": novelty}
 
 
 def _is_parquet(path: Path) -> bool:
@@ -119,23 +147,6 @@ def _as_parquet(columns: dict[str, list[Any]]) -> bytes:
 
     parquet.write_table(pa.table(columns, metadata={PARQUET_MARK: b""}), buffer := io.BytesIO())
     return buffer.getvalue()
-
-
-def _files(paths: list[Path], exclude: list[str] | None) -> dict[str, Path]:
-    """Return the images by id: the path from a lone folder, or else the path as typed."""
-    every = Listing()
-    for path in paths:
-        if path.is_file():
-            every.images[as_text(path.as_posix())] = path
-            continue
-        prefix = f"{as_text(path.as_posix())}/" * (len(paths) > 1)
-        listing = list_files(path, exclude or ())
-        every.add(listing, prefix)
-    for note in every.notes():
-        log.info("%s", note)
-    if not every.images:
-        raise InputError(f"there are no images in {', '.join(map(str, paths))}")
-    return every.images
 
 
 def _require_safe_outputs(options: Namespace) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 from argparse import Namespace
-from typing import Any
 
 from ssl_siamese.cli.terminal import counting
 from ssl_siamese.folder import Folder
@@ -14,9 +13,9 @@ log = logging.getLogger(__name__)
 OF_READING = ("labels", "label_column", "layout", "pool", "exclude", "data_dir")
 
 
-def folder_of(options: Namespace, **changes: Any) -> Folder:
+def folder_of(options: Namespace) -> Folder:
     settings = {key: vars(options)[key] for key in OF_READING if key in options}
-    return Folder(path=str(options.folder), n_labeled=1, **settings | changes)
+    return Folder(path=str(options.folder), n_labeled=1, **settings)
 
 
 def project_of(options: Namespace, is_to_label: bool = False) -> Project:

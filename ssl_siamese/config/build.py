@@ -20,6 +20,7 @@ from ssl_siamese.models.encoding import Encoding
 from ssl_siamese.pipeline import Pipeline
 from ssl_siamese.selftrain.steps.building import Sizes, StepPart
 from ssl_siamese.transduce.pipeline import TransducingPipeline
+from ssl_siamese.transduce.ranking import RankingPipeline
 from ssl_siamese.transduce.recipe import Transduction
 
 if TYPE_CHECKING:
@@ -49,9 +50,12 @@ def build_plan(settings: dict[str, Any]) -> Plan:
     if is_transduction(settings):
         device = _build_options(settings).device(name) if settings["trainer"] else pick_device(name)
         method = build_transduction(settings)
-        return Plan(
-            source, device, lambda corpus, *more: TransducingPipeline(corpus, method, *more)
-        )
+
+        def pipeline(corpus: Corpus, seed: int, at: torch.device) -> Pipeline:
+            kind = RankingPipeline if len(corpus.classes) == 1 else TransducingPipeline
+            return kind(corpus, method, seed, at)
+
+        return Plan(source, device, pipeline)
     from ssl_siamese.selftrain.pipeline import TrainingPipeline
 
     options, recipe = _build_options(settings), build_recipe(settings)

@@ -1,6 +1,7 @@
 """The images of one run, with the labels that it may and may not see."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -74,6 +75,11 @@ class Samples:
         return torch.tensor([self.statuses.get(name) == status for name in self.ids])
 
     @property
+    def open(self) -> Tensor:
+        """``[n]``, true for the images that have no answer of any kind."""
+        return (self.answers == UNLABELED) & ~self.with_status("skipped")
+
+    @property
     def answers(self) -> Tensor:
         """The labels, in which "none of the classes" is one more class."""
         return self.labels.masked_fill(self.with_status("none"), int(self.labels.max()) + 1)
@@ -122,6 +128,8 @@ class Corpus:
         notes: How the data was read, for its owner to check.
         numbers_classes: Whether the classes are the labels' own values, not a ``Dataset``'s names.
         n_patterns: How many of the last features are a pool's patterns, not the backbone's own.
+        sketch: The shape of a sketch of ``Patterns``, if the inputs end in one.
+        kept: By id, the labels that looked wrong, and that the user stands by.
         is_pretrained: Whether a backbone sees the images, so that outliers can be told.
         bands: Those of each picture that the user has chosen.
         reading: How the values become bytes: of files once they are encoded, and of deep arrays.
@@ -139,6 +147,8 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     numbers_classes: bool = False
     n_patterns: int = 0
+    sketch: tuple[int, int] | None = None
+    kept: Mapping[str, str] = field(default_factory=dict)
     is_pretrained: bool = False
     bands: Sequence[int] | None = None
     reading: Reading | None = None
@@ -163,6 +173,14 @@ class Corpus:
         }
         return replace(self, n_patterns=0, **cut)
 
+    def without_sketches(self) -> tuple["Corpus", Tensor | None]:
+        """Return the training images with their usual features, and apart their sketches."""
+        if not self.sketch:
+            return self, None
+        inputs, sketches = self.train.inputs.tensor_split([-math.prod(self.sketch)], dim=1)
+        train = replace(self.train, inputs=inputs)
+        return replace(self.visible, train=train, sketch=None), sketches.unflatten(1, self.sketch)
+
     @property
     def groups(self) -> Tensor:
         """``[n]``, the same for training images that are copies or near copies of each other."""
@@ -175,11 +193,11 @@ class Corpus:
         pairs = torch.stack([groups, answers[rows]]).unique(dim=1)
         return rows[torch.bincount(pairs[0])[groups] > 1]
 
-    def label_counts(self) -> list[int]:
+    def label_counts(self, fewest_classes: int = 2) -> list[int]:
         """Return each class's given labels, or refuse classes that cannot be told apart."""
         labels = self.train.labels
         counts = torch.bincount(labels[labels >= 0], minlength=len(self.classes)).tolist()
-        if len(counts) < 2:
+        if len(counts) < fewest_classes:
             found = f"only one class, {self.classes[0]!r}" if counts else "none"
             raise InputError(f"training needs labels of two classes or more, and found {found}")
         if 0 in counts:
@@ -196,6 +214,8 @@ class Corpus:
                 digest.update(b"".join(cache.digests(samples.originals)))
             for block in blocks(samples.inputs.shape):
                 digest.update(samples.inputs[block].contiguous().numpy().tobytes())
-        for said in filter(None, (self.train.picked, self.train.statuses, self.train.groups)):
+        for said in filter(
+            None, (self.train.picked, self.train.statuses, self.train.groups, self.kept)
+        ):
             digest.update(ascii(sorted(said.items())).encode())
         return digest.hexdigest()

@@ -1,14 +1,16 @@
 """What a program hands to a trained model: one image or many, in any of the usual forms."""
 
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageFile
 from torch import Tensor
 
 from ssl_siamese.datasets.arrays import CHANNEL_COUNTS, as_inputs
@@ -18,6 +20,35 @@ from ssl_siamese.images.pictures import Picture, as_rgb, upright
 from ssl_siamese.images.reading import Reading
 
 NAME = "the images"
+
+
+@contextmanager
+def with_files(images: Any) -> Iterator[Any]:
+    """Put files in the place of encoded images, so that they are decoded as the commands' are."""
+    is_many = isinstance(images, list | tuple | Iterator) and not hasattr(images, "read")
+    items = list(images) if is_many else [images]
+    with ExitStack() as stack:
+        folder = ""
+        for at, item in enumerate(items):
+            if (content := _encoded(item)) is not None:
+                folder = folder or stack.enter_context(tempfile.TemporaryDirectory())
+                items[at] = Path(folder, f"image {at}")
+                items[at].write_bytes(content)
+        try:
+            yield items if is_many else items[0]
+        except InputError as error:
+            error.args = (str(error).replace(f"{folder}{os.sep}", "") if folder else str(error),)
+            raise
+
+
+def _encoded(image: Any) -> bytes | None:
+    """Return a file's bytes: given as such, as an open file, or as a PIL image not yet read."""
+    if isinstance(image, bytes | bytearray | memoryview):
+        return bytes(image)
+    if isinstance(image, ImageFile.ImageFile) and image.tile and image.fp and not image.tell():
+        image.fp.seek(0)
+        return image.fp.read()
+    return image.read() if hasattr(image, "read") else None
 
 
 def as_batch(

@@ -39,7 +39,7 @@ class HeldOut:
         guesses, distances, supervised: The rows of that fold's answer.
         clusters: ``[m]``, the same for labels that are not independent.
         usual_temperature: Divides such distances, to make probabilities of them.
-        n_reviewed: The labels that were given in a grid of guesses.
+        reviewed: The class of each label that was given in a grid of guesses.
         is_sample: Whether we drew every fair label at random. They then need no weights.
         n_alone: Those of them that are their class's only label, and count as errors.
     """
@@ -53,7 +53,7 @@ class HeldOut:
     supervised: Tensor
     clusters: Tensor
     usual_temperature: float
-    n_reviewed: int = 0
+    reviewed: tuple[int, ...] = ()
     is_sample: bool = False
     n_alone: int = 0
 
@@ -93,8 +93,9 @@ def cross_validate(
     given = given[np.sort(np.unique(groups[given], return_index=True)[1])]
     if not folds or not len(given):
         return None
-    labels, clusters = train.labels[given], label_clusters(corpus, given)
     how = [train.picked.get(train.ids[row]) for row in given.tolist()]
+    is_reviewed = torch.tensor([picked == "reviewed" for picked in how])
+    labels, clusters = train.labels[given], _clusters(corpus, given, is_reviewed)
     is_random = torch.tensor([picked == "random" for picked in how])
     is_suggested = torch.tensor([picked == "suggested" for picked in how])
     # People answer "none" to what catches their eye, so only a random check's counts.
@@ -116,8 +117,18 @@ def cross_validate(
         parts.append((rows, labels[here], *kinds, guesses, distances, supervised, clusters[here]))
     columns = map(torch.cat, zip(*parts, strict=True))
     is_sample = bool((fair == is_random).all())
-    n_reviewed, n_alone = how.count("reviewed"), int((is_random & ~used).sum()) * is_sample
-    return HeldOut(*columns, usual_temperature, n_reviewed, is_sample, n_alone)  # type: ignore[call-arg,arg-type]
+    reviewed = tuple(labels[is_reviewed & (labels >= 0)].tolist())
+    n_alone = int((is_random & ~used).sum()) * is_sample
+    return HeldOut(*columns, usual_temperature, reviewed, is_sample, n_alone)  # type: ignore[call-arg,arg-type]
+
+
+def _clusters(corpus: Corpus, given: Tensor, is_reviewed: Tensor) -> Tensor:
+    """Guesses that were confirmed in bulk still show how far the pool lies from the labels."""
+    clusters, labels = torch.arange(len(given)), corpus.train.labels
+    if len(others := rows_of(~is_reviewed)):
+        train = replace(corpus.train, labels=labels.index_fill(0, given[is_reviewed], UNLABELED))
+        clusters[others] = others[label_clusters(replace(corpus, train=train), given[others])]
+    return clusters
 
 
 def _folds(labels: Tensor, clusters: Tensor, folds: int, seed: int) -> Tensor:

@@ -1,5 +1,6 @@
 """How many of the pool's guesses are wrong, going by the labels that the folds have hidden."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,7 +35,8 @@ def estimate_of(
     fair, suggested = held_out.fair, held_out.suggested & bool(len(pool))
     if not (used := fair | suggested).any():
         return None
-    class_weights = _class_weights(held_out, shares)
+    reviewed = torch.tensor(held_out.reviewed).long().bincount(minlength=len(classes))
+    class_weights = _class_weights(held_out, shares + reviewed)
     weights = class_weights[held_out.labels].where(fair, 1) * used
     # Kish's effective number, in which a cluster is one observation.
     count = float(weights.sum() ** 2 / held_out.clusters.bincount(weights).square().sum())
@@ -45,7 +47,7 @@ def estimate_of(
         error = _share_wrong(held_out, held_out.guesses, weights)
         low, high = interval(error, count := count + held_out.n_alone)
         # Guesses that the user has confirmed in bulk may leave all the errors in the rest.
-        high = min(1, high * (1 + held_out.n_reviewed / max(1, len(pool))))
+        high = min(1, high * (1 + len(held_out.reviewed) / max(1, len(pool))))
     # Of a class that has no label among those that count, any image may be wrong.
     judged = held_out.labels[used & (held_out.labels >= 0)].unique()
     unchecked = 1 - int(shares[judged].sum()) / len(pool) if len(pool) else 0
@@ -130,3 +132,14 @@ def _by_class(held_out: HeldOut, classes: Sequence[str], weights: Tensor) -> dic
     if counts.min() < 2:
         return dict.fromkeys(figures) | {"per_class": figures["per_class"]}
     return figures
+
+
+def share_right(estimate: dict[str, Any] | None, guessed: int, given: int) -> list[int] | None:
+    """Return from what to what percent of all labels are right, the given ones included.
+
+    Confirmed guesses leave the hard ones behind, so the guesses' own share would fall with each.
+    """
+    if not (estimate and guessed):
+        return None
+    high, low = (100 - error * guessed / (guessed + given) for error in estimate["interval"])
+    return [math.floor(low), math.ceil(high)] if high - low <= 100 * WIDEST else None

@@ -25,12 +25,20 @@ class Labels(NamedTuple):
     confidence: Tensor
     since: Tensor
     outliers: Tensor
+    novelty: Tensor
 
     @classmethod
-    def of(cls, corpus: Corpus, split: Split, predictions: Predictions) -> "Labels":
+    def of(
+        cls, corpus: Corpus, split: Split, predictions: Predictions, novelty: Tensor
+    ) -> "Labels":
         labels, confidence = transduction(split, predictions)
         return cls(
-            corpus.train.ids, labels, confidence, split.since, predictions.outliers & ~split.given
+            corpus.train.ids,
+            labels,
+            confidence,
+            split.since,
+            predictions.outliers & ~split.given,
+            novelty,
         )
 
 
@@ -57,9 +65,9 @@ class LargePool:
 
     def labels(self, sampled: Labels, outcome: Outcome, advance: Callable[[int], None]) -> Labels:
         model, count = outcome.classifier, len(self.whole)
-        labels, confidence, since, outliers = (
+        labels, confidence, since, outliers, novelty = (
             column.new_full((count,), fill).index_copy_(0, self.rows, column)
-            for column, fill in zip(sampled[1:], (UNLABELED, 0, -1, False), strict=True)
+            for column, fill in zip(sampled[1:], (UNLABELED, 0, -1, False, 0), strict=True)
         )
         # An exact copy of an image in the loop gets that image's label, a given one above all.
         in_loop = self.rows[(sampled.since == 0).argsort(stable=True)].tolist()
@@ -69,10 +77,10 @@ class LargePool:
         for block in blocks([len(rest), *self.whole.inputs.shape[1:]]):
             inputs = self.whole.inputs[rows := rest[block]]
             verdict = model.verdict(inputs)
-            outliers[rows] = verdict.labels == UNLABELED
+            outliers[rows], novelty[rows] = verdict.labels == UNLABELED, verdict.novelty
             confidence[rows], labels[rows] = verdict.probabilities.float().max(dim=1)
             twins = torch.tensor([twin_of.get(digest, -1) for digest in row_digests(inputs)])
-            for column in (labels, confidence, outliers):
+            for column in (labels, confidence, outliers, novelty):
                 column[rows[twins >= 0]] = column[twins[twins >= 0]]
             advance(len(rows))
-        return Labels(self.whole.ids, labels, confidence, since, outliers)
+        return Labels(self.whole.ids, labels, confidence, since, outliers, novelty)

@@ -24,6 +24,9 @@ class Outcome:
         split: What the model was made from.
         predictions: For the training images, by the model or the labeler.
         points: Returns what suggestions and the audit compare the images by.
+        novelty: Of each training image.
+        open: ``[n]``, true for the images that the user has not answered for.
+        audit: Judges the given labels.
         held_out: What cross-validation found, if the recipe has folds.
         confusion: ``[true class, predicted class]`` on the test set, if there is one.
         seconds: Of training, over all attempts, without the folds.
@@ -34,6 +37,9 @@ class Outcome:
     predictions: Predictions
     points: Callable[[], PointsOf]
     stop_reason: str
+    novelty: Tensor
+    open: Tensor
+    audit: Callable[[], Any]
     has_supervised_fit: bool = True
     held_out: HeldOut | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -50,7 +56,7 @@ class Outcome:
     @cached_property
     def estimate(self) -> dict[str, Any] | None:
         """Return the folds' estimate of the error, among the images that fit a class."""
-        pool = ~self.split.given & ~self.outliers
+        pool = self.open & ~self.outliers
         return estimate_of(self.held_out, self.classifier.classes, self.predictions.distances[pool])
 
 

@@ -23,6 +23,10 @@ OPSET = 18
 
 def as_onnx(classifier: Classifier, batches: bool = False) -> bytes:
     """Return a model with the input ``image``, and outputs ``probabilities`` and ``embedding``."""
+    if classifier.thresholds:
+        raise InputError("ONNX would lose its thresholds for review: export the model from before")
+    if len(classifier.classes) == 1:
+        raise InputError("it knows one class, and ONNX does not hold its novelty")
     framing = Framing.of(classifier.picture_encoder())
     image = torch.zeros(40, 90, framing.n_bands, dtype=framing.dtype)
     # Traced apart, since the number of views depends on the picture.

@@ -8,6 +8,8 @@ PICKED = ("suggested", "random", "corrected", "reviewed")
 STATUSES = ("none", "skipped")
 # The status of our own guess that it is of none, which is no answer.
 NO_CLASS = "no class"
+# And of a guess that is withheld, so that a recall holds.
+REVIEW = "review"
 # `was` repeats the label, so a spreadsheet changes both alike, as when it makes a date of `1-2`.
 CARRIED = ["status", "split", "group", "was", "check"]
 

@@ -22,6 +22,7 @@ LITTER = re.compile(
     r"|[#$@]recycle.*|RECYCLER|[#@~](recently-)?snapshots?|@(eaDir|tmp|sharebin|__thumb|Transcode)"
     r"|lost\+found|Network Trash Folder|Temporary Items|trashbox"
 )
+OTHER_KIND = "we read no"
 EXCLUDED = "excluded"
 
 
@@ -108,6 +109,6 @@ def _walk(folder: Path, above: list[Path]) -> Iterator[tuple[Path, str | None]]:
 
 def _why_no_image(path: Path) -> str | None:
     if not (has_image_suffix(path.name) or is_dicom(path)):
-        return f"we read no {as_text(path.suffix.lower())}" if path.suffix else "no extension"
+        return f"{OTHER_KIND} {as_text(path.suffix.lower())}" if path.suffix else "no extension"
     # A broken link counts as an image, so that a labeled one is an error.
     return None if path.is_file() or not path.exists() else "not a regular file"

@@ -31,6 +31,10 @@ WRAPPER = re.compile(r"(?i)(jpeg)?images?|imgs?|data|data[ _-]?set|archive|files
 Folders = tuple[str, ...]
 
 
+class AmbiguousLayoutError(InputError):
+    """The subfolders can be read in two ways."""
+
+
 class Place(NamedTuple):
     """``train``, ``validation`` or ``test``, and the class or the status that the folders give.
 
@@ -143,7 +147,7 @@ class Layout:
         if split or few or any(self._share_classes(*pair) for pair in pairs):
             below = class_names(name for top in tops for name in inner[top])
             flat = [f"{top}/" for top in tops if not inner[top]]
-            raise InputError(
+            raise AmbiguousLayoutError(
                 f"the folder can be read in two ways. For the classes {some(tops)}, add "
                 f"dataset.layout=classes. For the classes {some(below)}"
                 + (f", with {some(flat)} unlabeled" if flat else "")
@@ -167,7 +171,7 @@ class Layout:
         if doubtful and not self.named_pool:
             top = doubtful[0]
             typed = top if re.fullmatch(r"[\w-]+", top, re.ASCII) else "NAME"
-            raise InputError(
+            raise AmbiguousLayoutError(
                 f"{top}/, with {sizes[top]:,} images, can be read in two ways. If they are the "
                 f"unlabeled ones, add dataset.pool={typed}. If {top!r} is a class, add "
                 "dataset.layout=classes"

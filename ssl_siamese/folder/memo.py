@@ -5,6 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ssl_siamese.io.storage import read_json, write_json
 
@@ -22,6 +23,7 @@ class Memo:
         live: The classes that there are now.
         folder, folders: The folder's name and its class folders, when the answers were last saved.
         asked: The class folders that the page need not ask about.
+        finished: How the page's last Finish ended.
     """
 
     path: Path
@@ -32,6 +34,7 @@ class Memo:
     folder: str = ""
     folders: list[str] | None = None
     asked: list[str] | None = None
+    finished: dict[str, Any] = field(default_factory=dict)
     written: str = ""
 
     @staticmethod

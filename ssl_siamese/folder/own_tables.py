@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from ssl_siamese.errors import InputError
 from ssl_siamese.folder.entries import NOTHING, Entry
-from ssl_siamese.folder.image_files import EXCLUDED, composed
+from ssl_siamese.folder.image_files import EXCLUDED, OTHER_KIND, composed
 from ssl_siamese.folder.label_table import Row, Table, read_table
 from ssl_siamese.folder.layout import HELD_OUT, SPLITS, role, split_in
 from ssl_siamese.folder.pictures import Pictures
@@ -60,7 +60,7 @@ class OwnTables:
         for name, cause in list(passed_over.items()):
             path, file = root / name, name.rpartition("/")[2]
             of_a_split = (match := OF_A_SPLIT.fullmatch(file)) and role(match[1]) in SPLITS
-            if not cause.startswith("we read no"):
+            if not cause.startswith(OTHER_KIND):
                 continue
             if any(path.samefile(table.path) for table in named):
                 del passed_over[name]

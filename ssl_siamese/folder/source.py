@@ -139,6 +139,7 @@ class Folder(Source):
             skipped=given.pictures.listing.passed_over,
             notes=self.notes(),
             bands=self.bands,
+            kept=given.memo.kept,
         )
 
     def samples(

@@ -23,7 +23,7 @@ MOVED_MODULES = {
     "data.encoding": "images.encoding",
     "data.images.encoding": "images.encoding",
     "data.images.reading": "images.reading",
-    "labeling.memory": "labeling.novelty",
+    "labeling.memory": "labeling.outliers",
     "labeling.nearest": "labeling.knn",
     "methods.unlabeled_losses": "selftrain.steps",
     "models.backbone": "models.backbones.backbone",
@@ -34,7 +34,7 @@ MOVED_MODULES = {
 MOVED_CLASSES = {
     "data.Augmentation": "images.Augmentation",
     "data.Folder": "folder.Folder",
-    "labeling.memory.Memory": "labeling.novelty.MemoryBank",
+    "labeling.memory.Memory": "labeling.outliers.MemoryBank",
     "models.backbone._PooledFeatures": "models.backbones.pooled.PooledFeatures",
     "models.modern.FastNet": "models.networks.fast_net.FastNet",
     "models.modern.WideResNet": "models.networks.wide_resnet.WideResNet",
@@ -171,7 +171,11 @@ def lift_encoder(saved: Content) -> Content:
 
 
 def lift_model(model: Content) -> Content:
-    model = {"own_forward": False, "memory": None} | model
+    model = (
+        {"own_forward": False}
+        | dict.fromkeys(["memory", "examples", "known", "thresholds"])
+        | model
+    )
     if model["network"]:
         model["network"]["target"] = current_path(model["network"]["target"])
     if model["format_version"] == 3:  # Its logits had a far reference on each axis.

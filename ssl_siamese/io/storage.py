@@ -41,12 +41,16 @@ def read_json(path: Path) -> Any:
 
 
 def write_tensors(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, as_torch_file(content))
+
+
+def as_torch_file(content: dict[str, Any]) -> bytes:
     import torch  # Here, so that the command line starts without it.
 
     # Through memory: writing straight to a full disk, torch reports "unexpected pos".
     buffer = io.BytesIO()
     torch.save(content, buffer)
-    write_atomically(path, buffer.getvalue())
+    return buffer.getvalue()
 
 
 def read_tensors(path: Path, remedy: str, kind: str = OURS) -> dict[str, Any]:

@@ -1,148 +1,80 @@
-"""What the training images say of another: whether it is of a known class, and of which."""
+"""How unusual an image is: how far it lies from the labeled ones, beside the model's own images."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ssl_siamese.labeling.metric import Metric
-from ssl_siamese.labeling.search.cosine import Closest, nearest, sample
-from ssl_siamese.labeling.whitening import on_sphere
+from ssl_siamese.labeling.search.cosine import sample
 
-# The part of the way, from the least alike pairs to a usual likeness, at which it is a half.
-LIMIT = 0.53
-SOFTNESS = 0.04
-NEIGHBORS = 8
-# The head's part of a prediction. Alone, it gives a large class's fringes to the rare classes.
-HEAD_SHARE = 1 / 3
+# The most labeled images that are remembered: by their features, and by their odd patches.
+MOST_POINTS, MOST_SKETCHES = 2000, 200
+ROWS_AT_ONCE = 256
+# So many of a view's oddest patches count. The mean patch tells a defect that covers much.
+COUNTED_PATCHES, MEAN_POWER = 3, 1.2
 
 
 @dataclass(frozen=True)
-class MemoryBank:
-    """A sample of the training images, for the model to take along.
+class Novelty:
+    """A point is a vector, or a sketch of ``Patterns``.
 
     Attributes:
-        references: ``[r, dimensions]``, on the sphere. The last ``n_given`` are labeled images.
-        probabilities: ``[r, classes]``.
-        fit: ``[r]``, from 0 to 1: how like a labeled image the group around each is.
-        floor, usual: Cosines: of the least alike pairs, and of a labeled image to its neighbours.
-        lift: Of ``on_sphere``.
-        metric, adapted: The learned metric, and the references in it, by which they then vote.
-        head_share: The head's part of a prediction.
+        references: The points of labeled images.
+        distances: Of a sample of the model's own images from those, in order.
     """
 
     references: Tensor
-    probabilities: Tensor
-    fit: Tensor
-    n_given: int
-    floor: float
-    usual: float
-    lift: float
-    metric: Metric | None = None
-    adapted: Tensor | None = None
-    head_share: float = HEAD_SHARE
+    distances: Tensor
 
     @classmethod
-    def from_saved(cls, saved: dict[str, Any]) -> "MemoryBank":
-        return cls(**saved | {"metric": saved.get("metric") and Metric(**saved["metric"])})  # type: ignore[arg-type]
+    def of(cls, points: Tensor, labeled: Tensor) -> tuple["Novelty", Tensor]:
+        """Return it for these ``labeled`` rows, and each point's novelty. None counts itself."""
+        rows = sample(labeled, MOST_POINTS if points.ndim == 2 else MOST_SKETCHES)
+        references = points[rows].cpu().float()
+        itself = torch.full((len(points),), -1).index_copy_(0, rows, torch.arange(len(rows)))
+        distances = _distances(points, references, itself).nan_to_num(posinf=0)
+        novelty = cls(references, sample(distances).sort().values)
+        return novelty, novelty._ranked(distances)
 
-    def judge(
-        self, features: Tensor, from_head: Tensor, dtype: torch.dtype
-    ) -> tuple[Tensor, Tensor]:
-        """Return new images' probabilities, from the head and their neighbours, and familiarity."""
-        features, references = features.cpu().to(dtype), self.references.to(dtype)
-        points = on_sphere(features[:, : references.shape[1] - 1], self.lift)[0]
-        cosines, rows, weights = _neighbors(points, references)
-        to_labels = nearest(points, references[-self.n_given :], 1)[0][:, 0]
-        likeness = _likeness(cosines.mean(dim=1), to_labels)
-        familiarity = (self.fit[rows] * weights).sum(dim=1)
-        familiarity *= _above(likeness, self.floor, self.usual)
-        if self.metric and self.adapted is not None:
-            _, rows, weights = _neighbors(self.metric(features), self.adapted.to(dtype))
-        vote = (self.probabilities[rows] * weights[..., None]).sum(dim=1)
-        vote = normalize(vote.to(from_head), p=1, dim=1)
-        return doubted(vote.lerp(from_head, self.head_share), familiarity), familiarity
+    def __call__(self, points: Tensor) -> Tensor:
+        """Return the share of the model's own images that are less unusual than each."""
+        points = points[:, -self.references.shape[1:].numel() :]
+        points = points.unflatten(1, self.references.shape[1:])
+        return self._ranked(_distances(points, self.references, torch.full((len(points),), -1)))
+
+    def _ranked(self, distances: Tensor) -> Tensor:
+        """Between two of its own images, and beyond the last, the order is kept too."""
+        known, count = self.distances, len(self.distances)
+        below = torch.searchsorted(known, distances)
+        low, high = known[(below - 1).clamp(min=0)], known[below.clamp(max=count - 1)]
+        part = (distances - low) / (high.where(below < count, distances) - low * (below < count))
+        return ((below - 1 + part.nan_to_num(0)) / count).masked_fill(below == 0, 0)
 
 
-class NoveltyScore:
-    """Tells rubbish, and classes that have no label, among ``points``. ``smooth`` is those, spread.
+def _distances(points: Tensor, references: Tensor, itself: Tensor) -> Tensor:
+    distances = torch.empty(len(points))
+    measure = _to_nearest if references.ndim == 2 else _of_sketches
+    for top in range(0, len(points), ROWS_AT_ONCE):
+        some = slice(top, top + ROWS_AT_ONCE)
+        is_itself = itself[some, None] == torch.arange(len(references))
+        distances[some] = measure(points[some].cpu().float(), references, is_itself)
+    return distances
 
-    An image is familiar if it lies among others, and those are like a labeled one.
+
+def _to_nearest(points: Tensor, references: Tensor, is_itself: Tensor) -> Tensor:
+    return torch.cdist(points, references).masked_fill_(is_itself, torch.inf).amin(dim=1)
+
+
+def _of_sketches(sketches: Tensor, references: Tensor, is_itself: Tensor) -> Tensor:
+    """A patch counts if it is odd in the pool, and no labeled image has one like it.
+
+    That is the idea of PatchCore (Roth et al., 2022) and AnomalyDINO (Damm et al., 2024).
     """
-
-    def __init__(self, points: Tensor, smooth: Tensor, lift: float) -> None:
-        self.points, self.smooth, self.lift = points, smooth, lift
-        references = sample(points)
-        few = references[:: 1 + (len(references) - 1) // 500]
-        self.floor = float((few @ few.T).quantile(0.01))
-
-    @cached_property
-    def crowds(self) -> Tensor:
-        """Each point's likeness to its nearest, without the first, which may be itself."""
-        return nearest(self.points, sample(self.points), NEIGHBORS + 1)[0][:, 1:].mean(dim=1)
-
-    def familiarity(self, labeled: Tensor) -> Tensor:
-        """Return ``[n]``, from 0 to 1."""
-        return self.follower()(labeled)
-
-    def follower(self) -> Callable[[Tensor], Tensor]:
-        """Return a ``familiarity`` that is quick while few labels change between its calls."""
-        closest, closest_smooth = Closest(self.points), Closest(self.smooth)
-
-        def familiarity(labeled: Tensor) -> Tensor:
-            likeness = _likeness(self.crowds, closest(labeled.nonzero()[:, 0]))
-            among_others = _above(likeness, self.floor, self._usual(labeled))
-            return (self._fit(labeled, closest_smooth) * among_others).masked_fill_(labeled, 1)
-
-        return familiarity
-
-    def remembered(self, labeled: Tensor) -> Tensor:
-        """Return the rows of the memory's references."""
-        every = torch.arange(len(labeled), device=labeled.device)
-        return torch.cat([sample(every[~labeled]), sample(every[labeled])])
-
-    def memory(self, labeled: Tensor, probabilities: Tensor, belonging: Tensor) -> MemoryBank:
-        """``belonging`` is low for the images that are like the user's "none"."""
-        rows = self.remembered(labeled)
-        fit = self._fit(labeled, Closest(self.smooth)).minimum(belonging)
-        points, probabilities, fit = (
-            part[rows].cpu() for part in (self.points, probabilities, fit)
-        )
-        n_given, usual = int(labeled[rows].sum()), self._usual(labeled)
-        return MemoryBank(points, probabilities, fit, n_given, self.floor, usual, self.lift)
-
-    def _usual(self, labeled: Tensor) -> float:
-        return float(self.crowds[labeled].median())
-
-    def _fit(self, labeled: Tensor, closest: Closest) -> Tensor:
-        # Not beside the pool's usual likeness, which may be that of its rubbish.
-        return _above(closest(labeled.nonzero()[:, 0]), self.floor, 1).masked_fill_(labeled, 1)
-
-
-def doubted(probabilities: Tensor, familiarity: Tensor) -> Tensor:
-    """Even out the classes' probabilities, as far as each image is unfamiliar."""
-    even = torch.full_like(probabilities, 1 / probabilities.shape[1])
-    # A little is kept, so that the likeliest class stays the likeliest.
-    return even.lerp(probabilities, familiarity.to(probabilities)[:, None].clamp(min=0.01))
-
-
-def _neighbors(points: Tensor, references: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the cosines, rows and weights of each point's nearest references."""
-    cosines, rows = nearest(points, references, NEIGHBORS)
-    # By the nearest few, or a small class would take on the answer of its surroundings.
-    return cosines, rows, torch.softmax(cosines / SOFTNESS, dim=1)
-
-
-def _likeness(crowds: Tensor, to_labels: Tensor) -> Tensor:
-    """A rare class has no crowd to lie among, so one labeled image will do in its place."""
-    return crowds.maximum(to_labels)
-
-
-def _above(cosines: Tensor, floor: float, usual: float) -> Tensor:
-    if usual <= floor + 1e-6:  # No image is nearer to another than to any.
-        return torch.ones_like(cosines)
-    return torch.sigmoid(((cosines - floor) / (usual - floor) - LIMIT) / SOFTNESS)
+    patches, known = sketches[:, 1:], normalize(references[:, 1:], dim=2)
+    cosines = torch.einsum("npw,rqw->nprq", normalize(patches, dim=2), known).amax(dim=3)
+    unlike = 1 - cosines.masked_fill_(is_itself[:, None], -1).amax(dim=2)
+    by_view = (patches.square().sum(dim=2) * unlike.clamp(min=0)).unflatten(1, (2, -1))
+    oddest = by_view.topk(COUNTED_PATCHES).values.mean(dim=2).prod(dim=1)
+    of_mean = _to_nearest(sketches[:, 0], references[:, 0], is_itself)
+    return (oddest * of_mean**MEAN_POWER) ** 0.25

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.labeling.guess import UNFAMILIAR
-from ssl_siamese.labeling.novelty import doubted
+from ssl_siamese.labeling.outliers import doubted
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, one_hot
 from ssl_siamese.labeling.graph import neighbor_graph
 from ssl_siamese.labeling.guess import UNLABELED, Guess, checked_labels, checked_points
 from ssl_siamese.labeling.llgc import LLGC
-from ssl_siamese.labeling.novelty import NoveltyScore
+from ssl_siamese.labeling.outliers import OutlierScore
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.labeling.whitening import half_whiten, local_whitening, on_sphere
 
@@ -69,12 +69,12 @@ class SpreadFeatures:
         for third, features in zip(thirds, (self.points, near, far), strict=True):
             normalize(third.addmm_(features, whitening, beta=0), dim=1, out=third)
         self.norms = self.features.norm(dim=1)
-        self.novelty = NoveltyScore(self.points, normalize(near.add_(far), out=near), lift)
+        self.outliers = OutlierScore(self.points, normalize(near.add_(far), out=near), lift)
 
     def __call__(self, labels: Tensor) -> Guess:
         guess = self.classify(labels)
         labeled = torch.as_tensor(labels, device=self.points.device) != UNLABELED
-        return guess.doubted(self.novelty.familiarity(labeled), labeled)
+        return guess.doubted(self.outliers.familiarity(labeled), labeled)
 
     def classify(self, labels: Tensor) -> Guess:
         """Guess as if every row were of one of the classes."""

@@ -8,23 +8,36 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ssl_siamese.datasets.model_inputs import as_batch
+from ssl_siamese.datasets.corpus import Samples
+from ssl_siamese.datasets.model_inputs import as_batch, with_files
+from ssl_siamese.datasets.split import rows_of
 from ssl_siamese.errors import InputError
 from ssl_siamese.images.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.labeling.guess import UNFAMILIAR
-from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.labeling.novelty import Novelty
+from ssl_siamese.labeling.outliers import MemoryBank
 from ssl_siamese.labeling.predictions import Predictions
+from ssl_siamese.labeling.search.cosine import sample
 from ssl_siamese.labeling.search.exact import class_distances
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.models.examples import Examples, from_before
+from ssl_siamese.models.explanation import Explanation, explain
 
 
 class Verdict(NamedTuple):
-    """A model's answer for some images."""
+    """A model's answer for some images.
+
+    Attributes:
+        novelty: NaN if the model cannot say.
+        review: Whether it may be of a class whose recall is held, and was not guessed so.
+    """
 
     embeddings: Tensor
     probabilities: Tensor
     familiarity: Tensor
+    novelty: Tensor
+    review: Tensor
 
     @property
     def labels(self) -> Tensor:
@@ -46,6 +59,8 @@ class Classifier:
         temperature: Divides the distances to the classes, to make probabilities of them.
         encoder: Makes the inputs from pictures, if they are not the pixels as they come.
         memory: Has a say in the class, and tells inputs of no known class, if the recipe can.
+        examples, known: The labeled images, to explain a guess by, and to tell novelty by.
+        thresholds: By class, the probability from which an image must not pass as another.
     """
 
     classes: list[str]
@@ -56,6 +71,9 @@ class Classifier:
     temperature: float = 0.1
     encoder: Encoder | None = None
     memory: MemoryBank | None = None
+    examples: Examples | None = None
+    known: Novelty | None = None
+    thresholds: dict[str, float] | None = None
 
     @classmethod
     def of_logits(cls, classes: list[str], shape: list[int], embedder: Embedder) -> "Classifier":
@@ -63,20 +81,56 @@ class Classifier:
         return cls(classes, shape, embedder, none, none[:, 0].long(), temperature=1)
 
     def predict(self, images: Any) -> list[str]:
-        """Return a class name for each image: of one or many paths, PIL images or arrays.
+        """Return a class name for each image: of one or many paths, bytes, PIL images or arrays.
 
-        It is empty for an image that fits no class.
+        It is empty for an image that fits no class, or that is for a person to review.
         """
-        verdict, names = self.verdict(self.inputs(images)), [*self.classes, ""]
-        return [names[label] for label in verdict.labels.tolist()]
+        self._require_classes()
+        return self.names(self.verdict(self.inputs(images)))
 
     def predict_proba(self, images: Any) -> np.ndarray:
         """Return ``[n, classes]``."""
+        self._require_classes()
         return self.classify(self.inputs(images))[1].numpy()
+
+    def novelty(self, images: Any) -> np.ndarray:
+        """Return for each image the share of the model's own that are less unusual."""
+        if self.known is None:
+            raise from_before("images to tell novelty by")
+        return self.verdict(self.inputs(images)).novelty.numpy()
+
+    def explain(self, image: Any) -> Explanation:
+        """Return one image's ``label``, its ``heat_map`` and its ``neighbors``."""
+        with with_files(image) as given:
+            if len(found := self._as_batch(given)) != 1:
+                raise InputError(f"explain takes one image, not {len(found)}")
+            return explain(self, found[0])
 
     def embed(self, images: Any) -> Tensor:
         """Return ``[n, dimensions]``."""
         return self.embedder.embed(self.inputs(images), exact=True)
+
+    def names(self, verdict: Verdict) -> list[str]:
+        """With one class, nothing is guessed."""
+        names, withheld = [*self.classes, ""], verdict.review | (len(self.classes) == 1)
+        return [names[label] for label in verdict.labels.masked_fill(withheld, -1).tolist()]
+
+    def remember(self, train: Samples, points: Tensor, embeddings: Tensor | None = None) -> Tensor:
+        """Keep the labeled images, and return each image's novelty, by these ``points``."""
+        self.known, novelty = Novelty.of(points, labeled := rows_of(train.labels >= 0))
+        rows = sample(labeled)
+        embedded = (
+            self.embedder.embed(train.inputs, rows) if embeddings is None else embeddings[rows]
+        )
+        ids = [train.ids[row] for row in rows.tolist()]
+        self.examples = Examples(ids, train.labels[rows], embedded.cpu())
+        return novelty
+
+    def _require_classes(self) -> None:
+        if len(self.classes) == 1:
+            raise InputError(
+                f"the model knows only {self.classes[0]!r}, so it guesses no class: call novelty"
+            )
 
     def to(self, device: str | torch.device) -> Self:
         """Move it, in place."""
@@ -107,7 +161,23 @@ class Classifier:
         """In float64, so that an image's answer does not depend on its batch."""
         embeddings = self.embedder.embed(inputs, exact=exact)
         distances = self.distances(embeddings).cpu().double()
-        return Verdict(embeddings.cpu(), *self.judge(inputs, embeddings, distances))
+        probabilities, familiarity = self.judge(inputs, embeddings, distances)
+        if len(self.classes) == 1:  # Nothing says where the class ends.
+            probabilities, familiarity = 0 * probabilities, torch.ones_like(familiarity)
+        points = inputs if inputs.ndim == 2 else embeddings
+        novelty = self.known(points) if self.known else torch.full((len(inputs),), torch.nan)
+        passing = torch.zeros(len(inputs), dtype=torch.bool)
+        return self.reviewed(
+            Verdict(embeddings.cpu(), probabilities, familiarity, novelty, passing)
+        )
+
+    def reviewed(self, verdict: Verdict) -> Verdict:
+        """Mark the images that the thresholds send to a person."""
+        review = torch.zeros_like(verdict.review)
+        for name, least in (self.thresholds or {}).items():
+            label = self.classes.index(name)
+            review |= (verdict.probabilities[:, label] >= least) & (verdict.labels != label)
+        return verdict._replace(review=review)
 
     def judge(self, inputs: Tensor, embeddings: Tensor, distances: Tensor) -> tuple[Tensor, Tensor]:
         """Return the probabilities, and each input's familiarity, in the type of ``distances``."""
@@ -119,17 +189,21 @@ class Classifier:
 
     def inputs(self, images: Any) -> Tensor:
         """Return what the network takes."""
-        shape = [] if isinstance(self.encoder, Backbone) else self.input_shape
-        inputs = as_batch(images, shape, self.encoder.reading if self.encoder else None)
-        if isinstance(inputs, list) or (
-            inputs.ndim == 4 and (self.encoder or list(inputs.shape[1:]) != self.input_shape)
-        ):
-            inputs = encode_all(list(inputs), self.picture_encoder())
+        with with_files(images) as given:
+            inputs = self._as_batch(given)
+            if isinstance(inputs, list) or (
+                inputs.ndim == 4 and (self.encoder or list(inputs.shape[1:]) != self.input_shape)
+            ):
+                inputs = encode_all(list(inputs), self.picture_encoder())
         if list(inputs.shape[1:]) != self.input_shape:
             raise InputError(
                 f"the model takes inputs of shape {self.input_shape}, not {list(inputs.shape[1:])}"
             )
         return inputs
+
+    def _as_batch(self, images: Any) -> Any:
+        shape = [] if isinstance(self.encoder, Backbone) else self.input_shape
+        return as_batch(images, shape, self.encoder.reading if self.encoder else None)
 
     def picture_encoder(self) -> Encoder:
         if not self.encoder and len(self.input_shape) == 1:

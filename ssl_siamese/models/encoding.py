@@ -14,8 +14,9 @@ from ssl_siamese.images.cache.feature_cache import FeatureCache
 from ssl_siamese.images.encoding import Counting, Encoder, Pixels
 from ssl_siamese.images.reading import Reading
 from ssl_siamese.images.survey import survey
-from ssl_siamese.models.backbones.adapted import AdaptedBackbone, PatternLearner
+from ssl_siamese.models.backbones.adapted import AdaptedBackbone, PatternLearner, SketchingBackbone
 from ssl_siamese.models.backbones.backbone import VIEWS, Backbone
+from ssl_siamese.models.backbones.patterns import SKETCH_ROWS
 from ssl_siamese.models.backbones.precision import PRECISIONS, with_precision
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Encoding:
 
     Attributes:
         patterns: Whether a frozen backbone's features are followed by the pool's patterns.
+        sketches: Whether a sketch of each picture's oddest patches follows those.
     """
 
     backbone: str | None = None
@@ -42,6 +44,7 @@ class Encoding:
     tiles: bool = True
     picture_scale: str = "set"
     patterns: bool = False
+    sketches: bool = False
 
     def __post_init__(self) -> None:
         require_choice("fine_tune", self.fine_tune, True, False)
@@ -106,13 +109,23 @@ class Encoding:
         others = [picture for part in held_out for picture in part]
         learner = partial(PatternLearner, encoder, train, others, cache)
         patterns = from_leader(lambda: learner().patterns(counting))
-        return AdaptedBackbone(encoder, patterns) if patterns else encoder
+        kind = SketchingBackbone if self.sketches else AdaptedBackbone
+        return kind(encoder, patterns) if patterns else encoder
 
 
 def with_encoder(corpus: Corpus, encoder: Encoder) -> Corpus:
     """Note on the corpus what kind of inputs this encoder gives it."""
     n_patterns = len(encoder.patterns.directions) if isinstance(encoder, AdaptedBackbone) else 0
     is_pretrained = isinstance(encoder, Backbone)
+    sketch = (
+        (SKETCH_ROWS, len(encoder.patterns.centre))
+        if isinstance(encoder, SketchingBackbone)
+        else None
+    )
     return replace(
-        corpus, reading=encoder.reading, n_patterns=n_patterns, is_pretrained=is_pretrained
+        corpus,
+        reading=encoder.reading,
+        n_patterns=n_patterns,
+        is_pretrained=is_pretrained,
+        sketch=sketch,
     )

@@ -14,13 +14,15 @@ from ssl_siamese.errors import InputError
 from ssl_siamese.images.encoding import Pixels
 from ssl_siamese.images.reading import Reading
 from ssl_siamese.io import migrations
-from ssl_siamese.io.storage import read_json, read_tensors, write_tensors
-from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.io.storage import as_torch_file, read_json, read_tensors, write_tensors
+from ssl_siamese.labeling.novelty import Novelty
+from ssl_siamese.labeling.outliers import MemoryBank
 from ssl_siamese.models.backbones.adapted import AdaptedBackbone
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.classifier import Classifier
 from ssl_siamese.models.embedder import Embedder
+from ssl_siamese.models.examples import Examples
 from ssl_siamese.models.networks.fast_net import FastNet
 from ssl_siamese.models.networks.linear import LinearHead
 from ssl_siamese.models.networks.paper import CifarNet, SmallNet
@@ -55,8 +57,19 @@ def save_model(path: Path, classifier: Classifier, network: Blueprint | None) ->
         "reference_labels": classifier.reference_labels.cpu(),
         "temperature": classifier.temperature,
         "memory": memory and asdict(memory),
+        "examples": classifier.examples and asdict(classifier.examples),
+        "known": classifier.known and asdict(classifier.known),
+        "thresholds": classifier.thresholds,
     }
     write_tensors(path, {"format_version": migrations.MODEL_VERSION, **content})
+
+
+def with_thresholds(path: Path, thresholds: dict[str, float]) -> bytes:
+    """Return the model's file with these. It is of today's format, so no older release opens it."""
+    content = migrations.lift_model(read_tensors(path, REMEDY))
+    return as_torch_file(
+        content | {"format_version": migrations.MODEL_VERSION, "thresholds": thresholds}
+    )
 
 
 def load_model(
@@ -132,4 +145,7 @@ def _build(content: dict[str, Any], data_dir: Path | None) -> Classifier:
         content["temperature"],
         encoder,
         MemoryBank.from_saved(content["memory"]) if content["memory"] else None,
+        content["examples"] and Examples(**content["examples"]),
+        content["known"] and Novelty(**content["known"]),
+        content["thresholds"],
     )

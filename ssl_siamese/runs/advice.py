@@ -21,23 +21,28 @@ class Advice:
         self, corpus: Corpus, outcome: Outcome, seed: int, unasked: Sequence[int] = ()
     ) -> None:
         self.outcome, self.points = outcome, outcome.points()
-        self.known = rows_of((corpus.train.answers >= 0) | corpus.train.with_status("skipped"))
+        self.open = corpus.train.open
+        self.known = rows_of(~self.open)
+        self.rejected = rows_of(corpus.train.with_status("none"))
         self.labels, self.confidence = outcome.transduction()
         self.suggester = Suggester(self.points, corpus.groups, seed, unasked)
 
     def label_next(self, count: int) -> list[tuple[int, str]]:
         """Return rows, each with how it was picked. People stop early, so the random are spaced."""
         kinds = ["suggested" if at % RANDOM_EVERY else "random" for at in range(1, count + 1)]
-        return self.suggester.pick(self.known, self.outcome.predictions, kinds)
+        return self.suggester.pick(self.known, self.outcome.predictions, kinds, self.rejected)
+
+    def most_unusual(self, count: int) -> list[tuple[int, str]]:
+        return self.suggester.most_unusual(self.known, self.rejected, self.outcome.novelty, count)
 
     def outlier_groups(self) -> list[Tensor]:
-        rows = rows_of(self.outcome.outliers)
+        rows = rows_of(self.outcome.outliers & self.open)
         return self.suggester.in_groups(rows, self.confidence, MOST_GROUPS)
 
     def confused_pairs(self) -> list[tuple[int, int, Tensor]]:
         """Return two classes with the doubtful images that lie between them, the most first."""
         outcome = self.outcome
-        doubtful = ~outcome.split.given & ~outcome.outliers & (self.confidence < SURE)
+        doubtful = self.open & ~outcome.outliers & (self.confidence < SURE)
         rows = doubtful.nonzero()[:, 0]
         rows = rows[self.confidence[rows].argsort(stable=True)]
         others = (

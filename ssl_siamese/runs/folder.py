@@ -1,7 +1,7 @@
 """The layout of a run's folder, and the rules on who may write to it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -96,6 +96,14 @@ class RunFolder:
     @property
     def has_progress(self) -> bool:
         return self.result.exists() or any(self.path.glob("state*.pt"))  # Folds have states too.
+
+    @property
+    def images(self) -> Path | None:
+        """The folder of the run's images, if it had one and that is in place."""
+        with suppress(InputError, OSError, KeyError, TypeError):
+            root = Path(self.read_job().settings["dataset.path"]).expanduser()
+            return root if root.is_dir() else None
+        return None
 
     def own_files(self) -> list[Path]:
         """Return what is there under the names that a run writes, but for the job and the logs."""

@@ -1,6 +1,7 @@
 """Write what a person should look at after a run: ``review.json``, and the tables beside it."""
 
 import base64
+from collections import Counter
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from ssl_siamese.datasets.copies import copy_groups
 from ssl_siamese.datasets.corpus import Corpus
 from ssl_siamese.errors import InputError
 from ssl_siamese.evaluation.by_class import largest_mistakes
+from ssl_siamese.evaluation.estimate import share_right
 from ssl_siamese.evaluation.large_pool import Labels
 from ssl_siamese.evaluation.outcome import Outcome
 from ssl_siamese.folder.entries import NOTHING
@@ -22,10 +24,9 @@ from ssl_siamese.io.tables import write_csv
 from ssl_siamese.runs.advice import SURE, Advice
 from ssl_siamese.runs.folder import RunFolder
 from ssl_siamese.runs.tables import NEXT_HEADER, answers_in, audit_rows, next_rows
-from ssl_siamese.transduce.audit import audit
 
 SUGGESTIONS = 30
-SUSPECTS = 20
+SUSPECTS = 100
 CONFUSED_PAIRS = 4
 FLOORS = (0, 0.5, 0.8, 0.9, 0.95)
 THUMBNAIL_SIDE = 96
@@ -44,10 +45,13 @@ def write_review(
     said: GivenLabels | None,
     seed: int,
 ) -> None:
-    train, classes, given = corpus.train, corpus.classes, outcome.split.given
+    train, classes = corpus.train, corpus.classes
     entries = said.entries if said else {}
     unasked = [row for row, name in enumerate(train.ids) if entries.get(name, NOTHING).split]
     advice = Advice(corpus, outcome, seed, unasked)
+    if len(classes) == 1:
+        _write_ranking(folder, corpus, advice, said)
+        return
     labels, confidence, outliers = advice.labels, advice.confidence, outcome.outliers
 
     def cards(rows: Tensor, guesses: Tensor = labels) -> list[dict[str, Any]]:
@@ -55,7 +59,7 @@ def write_review(
             {
                 "id": train.ids[row],
                 "label": classes[labels[row]],
-                "guess": classes[guesses[row]],
+                "guess": [*classes, ""][guesses[row]],
                 "confidence": round(float(confidence[row]), 4),
                 "outlier": bool(outliers[row]),
                 "thumbnail": next(
@@ -67,22 +71,25 @@ def write_review(
 
     shown = max(1, min(MOST_SHOWN, MOST_THUMBNAILS // (2 * len(classes))))
     ranked = confidence.argsort(descending=True, stable=True)
-    ranked = ranked[(~given & ~outliers)[ranked]]
+    ranked = ranked[(advice.open & ~outliers)[ranked]]
     by_class = [ranked[labels[ranked] == at] for at in range(len(classes))]
     picks = advice.label_next(SUGGESTIONS)
-    found = audit(corpus, advice.points)
+    found = outcome.audit()
     suspects = found.rows[torch.tensor([row["flagged"] for row in audit_rows(corpus, found, said)])]
     guesses = labels.index_copy(0, found.rows, found.guesses)
     copies, disputed = copy_groups(corpus), corpus.under_two_labels()
-    skipped = torch.tensor([train.statuses.get(name) == "skipped" for name in every.ids])
-    placed, sure = (every.since != 0) & ~every.outliers & ~skipped, every.confidence >= SURE
-    stand_for = int(every.outliers.sum()) / max(1, int(outliers.sum()))
+    is_open = torch.tensor([name not in train.statuses for name in every.ids]) & (every.since != 0)
+    placed, sure = is_open & ~every.outliers, every.confidence >= SURE
+    stand_for = int((every.outliers & is_open).sum()) / max(1, int((outliers & advice.open).sum()))
     review = {
         "format_version": RESULT_VERSION,
         "guesses_above": [[p, int((every.confidence[placed] >= p).sum())] for p in FLOORS],
         "sampled": len(train) if len(train) < len(every.ids) else None,
         "label_next": cards(torch.tensor([row for row, _ in picks])),
         "suspects": cards(suspects[:SUSPECTS], guesses),
+        "n_suspects": len(suspects),
+        "statuses": Counter(train.statuses.values()),
+        "right": share_right(outcome.estimate, int(placed.sum()), int(outcome.split.given.sum())),
         "classes": [
             {
                 "name": name,
@@ -119,14 +126,42 @@ def write_review(
     }
     write_json(folder.review, review)
 
-    held_out = {name: entry for name, entry in entries.items() if entry.label and entry.split}
-    table = next_rows(
-        corpus, picks, labels.masked_fill(outliers, -1), held_out | answers_in(corpus), said
+    _write_tables(folder, corpus, picks, labels.masked_fill(outliers, -1), said)
+
+
+def _write_ranking(
+    folder: RunFolder, corpus: Corpus, advice: Advice, said: GivenLabels | None
+) -> None:
+    train, picks = corpus.train, advice.most_unusual(SUGGESTIONS)
+    cards = [
+        {
+            "id": train.ids[row],
+            "title": f"{advice.outcome.novelty[row]:.2f}",
+            "thumbnail": next((thumbnail(p, corpus.reading) for p in train.pictures([row])), None),
+        }
+        for row, _ in picks
+    ]
+    classes = [{"name": corpus.classes[0], "given": int((train.labels == 0).sum()), "guessed": 0}]
+    write_json(
+        folder.review, {"format_version": RESULT_VERSION, "classes": classes, "unusual": cards}
     )
+    _write_tables(folder, corpus, picks, torch.full_like(train.labels, -1), said)
+
+
+def _write_tables(
+    folder: RunFolder,
+    corpus: Corpus,
+    picks: list[tuple[int, str]],
+    guesses: Tensor,
+    said: GivenLabels | None,
+) -> None:
+    entries = said.entries if said else {}
+    held_out = {name: entry for name, entry in entries.items() if entry.label and entry.split}
+    table = next_rows(corpus, picks, guesses, held_out | answers_in(corpus), said)
     write_csv(folder.label_next, NEXT_HEADER, (list(row.values()) for row in table), "utf-8-sig")
     if corpus.skipped:
         write_csv(folder.skipped, ["id", "cause"], corpus.skipped.items())
-    _write_copies(folder, corpus, copies)
+    _write_copies(folder, corpus, copy_groups(corpus))
 
 
 def _mistakes(corpus: Corpus, outcome: Outcome) -> list[dict[str, Any]]:
@@ -171,9 +206,9 @@ def _write_copies(folder: RunFolder, corpus: Corpus, groups: list[Tensor]) -> No
         write_csv(folder.copies, ["id", "copy_of", "kind"], table)
 
 
-def thumbnail(picture: Picture, reading: Reading | None) -> str | None:
+def thumbnail(picture: Picture, reading: Reading | None, side: int = THUMBNAIL_SIDE) -> str | None:
     """Return a JPEG in base64."""
     try:
-        return base64.b64encode(as_jpeg(picture, THUMBNAIL_SIDE, reading)).decode()
+        return base64.b64encode(as_jpeg(picture, side, reading)).decode()
     except InputError:  # The file was moved while the run trained.
         return None

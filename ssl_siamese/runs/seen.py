@@ -17,7 +17,6 @@ from ssl_siamese.images.pictures import kind_of
 from ssl_siamese.images.same_picture import SERIES, is_of_series, is_same_picture
 from ssl_siamese.io.tables import unescape
 from ssl_siamese.labeling.search.cosine import nearest
-from ssl_siamese.labeling.whitening import on_sphere
 from ssl_siamese.models import Classifier
 from ssl_siamese.runs.folder import RunFolder
 
@@ -32,8 +31,7 @@ class TrainingImages:
         self.classifier, self.copies = classifier, dict[str, None]()
         self.files, self.thumbnails = list[Path](), torch.empty(0)
         with suppress(InputError, OSError, KeyError, UnicodeError, csv.Error):
-            folder = RunFolder(model.parent)
-            root = Path(folder.read_job().settings["dataset.path"] or "").expanduser()
+            root = (folder := RunFolder(model.parent)).images or Path()
             with folder.labels.open(encoding="utf-8-sig", newline="") as table:
                 files = [root / unescape(row["id"]) for row in csv.DictReader(table)]
             found = self._read([file for file in files if file.is_file()], THUMBNAILS)
@@ -55,8 +53,8 @@ class TrainingImages:
         references = normalize(self.classifier.references.cpu(), dim=1)
         points = normalize(embeddings, dim=1)
         if memory:
-            features, references = inputs if inputs.ndim == 2 else embeddings, memory.references
-            points = on_sphere(features[:, : references.shape[1] - 1], memory.lift)[0]
+            points = memory.points(inputs if inputs.ndim == 2 else embeddings)
+            references = memory.references
         return (
             nearest(points, references, 1)[0][:, 0] > SAME if len(references) else points[:, 0] > 1
         )

@@ -12,7 +12,7 @@ from ssl_siamese.folder.given_labels import GivenLabels
 from ssl_siamese.transduce.audit import Audit
 
 LABELS_HEADER = ["id", "label", "confidence", "source", "meta_iteration", "guess", "picked"]
-LABELS_HEADER += ["nearest", *CARRIED]
+LABELS_HEADER += ["nearest", *CARRIED, "novelty"]
 NEXT_HEADER = ["file", "label", "guess", "picked", *CARRIED]
 AUDIT_HEADER = ["file", "label", "guess", "score", "flagged", "picked", *CARRIED]
 
@@ -38,15 +38,17 @@ def label_rows(corpus: Corpus, every: Labels, given: GivenLabels | None) -> Iter
     """Yield those of ``labels.csv``. Its column ``guess`` shows later which were changed."""
     said, carry = answers_in(corpus), _Carrier(given, every.ids)
     columns = (column.tolist() for column in every[1:])
-    for name, code, sure, since, is_outlier in zip(every.ids, *columns, strict=True):
+    for name, code, sure, since, is_outlier, novelty in zip(every.ids, *columns, strict=True):
         nearest = corpus.classes[code]
         if entry := said.get(name):
             cells = [entry.label, 1.0, "given", 0, "", entry.picked, nearest, *carry(name, entry)]
         else:
             guess, source = nearest * (not is_outlier), "pseudo" if since > 0 else "predicted"
+            if len(corpus.classes) == 1:  # The images are only ranked.
+                guess, sure = "", 0.0
             cells = [guess, round(sure, 4), source, since if since > 0 else "", guess, "", nearest]
             cells += carry(name, Entry(status=NO_CLASS) if is_outlier else NOTHING, guess)
-        yield dict(zip(LABELS_HEADER, (name, *cells), strict=True))
+        yield dict(zip(LABELS_HEADER, (name, *cells, round(novelty, 4)), strict=True))
 
 
 def next_rows(
@@ -70,10 +72,11 @@ def next_rows(
 def audit_rows(corpus: Corpus, found: Audit, given: GivenLabels | None) -> list[Row]:
     """A label that the user has looked at again, and kept, is not flagged."""
     said, ids, kept = answers_in(corpus), corpus.train.ids, given.memo.kept if given else {}
+    names = [*corpus.classes, ""]
     carry, rows = _Carrier(given, [ids[row] for row in found.rows.tolist()]), []
     for row, guess, score, flagged in zip(*(column.tolist() for column in found), strict=True):
         name, entry = ids[row], said[ids[row]]
-        cells = [corpus.classes[guess], round(score, 4), flagged and kept.get(name) != entry.label]
+        cells = [names[guess], round(score, 4), flagged and kept.get(name) != entry.label]
         rows.append([name, entry.label, *cells, entry.picked, *carry(name, entry)])
     return [dict(zip(AUDIT_HEADER, row, strict=True)) for row in rows]
 

@@ -189,14 +189,17 @@ def _pipeline(settings: dict[str, Any], corpus: Corpus, topology: Topology) -> P
 
 
 def _describe(pipeline: Pipeline) -> None:
-    corpus, counts = pipeline.corpus, pipeline.corpus.label_counts()
+    corpus, counts = pipeline.corpus, pipeline.corpus.label_counts(pipeline.fewest_classes)
     sizes = [f"{sum(counts):,} labeled", f"{len(corpus.train) - sum(counts):,} unlabeled"]
     for name, samples in (("validation", corpus.validation), ("test", corpus.test)):
         if samples:
             sizes.append(f"{len(samples):,} {name}")
     log.info("Images: %s. Device: %s.", ", ".join(sizes), pipeline.device)
     labels = (f"{name} ({count:,})" for name, count in zip(corpus.classes, counts, strict=True))
-    log.info("%d classes, with their labels: %s", len(counts), ", ".join(labels))
+    log.info(
+        f"{len(counts)} classes, with their labels: %s" if counts[1:] else "One class: %s",
+        ", ".join(labels),
+    )
     for note in corpus.notes:
         log.info("%s", note)
     if prior := pipeline.recipe.pseudo_labels.class_prior:

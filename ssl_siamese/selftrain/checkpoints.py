@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ssl_siamese.errors import InputError
-from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.labeling.outliers import MemoryBank
 from ssl_siamese.models import BatchAllTripletLoss, Classifier
 from ssl_siamese.models.blueprint import Blueprint
 from ssl_siamese.models.embedder import Embedder

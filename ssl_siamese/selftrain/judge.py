@@ -1,6 +1,7 @@
 """Turn a finished fit into a model, and into an answer for each training image."""
 
 from dataclasses import replace
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.whitening import half_whiten
 from ssl_siamese.models import Classifier
 from ssl_siamese.selftrain.finished_fit import FinishedFit
+from ssl_siamese.transduce.audit import audit
 from ssl_siamese.transduce.transducer import Transducer
 
 
@@ -41,12 +43,16 @@ class Judge:
         distances = classifier.distances(embeddings, fit.own_references(self.classify_by)).cpu()
         # The embedding has flattened the clusters within a class, which the features still show.
         features = self.corpus.train.inputs if self.corpus.train.kind == "features" else embeddings
+        points = cache(lambda: half_whiten(features.cpu(), components=None).__getitem__)
         return Outcome(
             classifier,
             fit.split,
             Predictions(distances, classifier.temperature, self.familiarity(fit)),
-            lambda: half_whiten(features.cpu(), components=None).__getitem__,
+            points,
             stop_reason,
+            classifier.remember(self.corpus.train, features, embeddings),
+            self.corpus.train.open,
+            lambda: audit(self.corpus, points()),
         )
 
     def _transducer(self, fit: FinishedFit) -> Transducer:

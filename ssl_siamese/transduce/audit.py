@@ -18,6 +18,8 @@ LANDMARKS, ROWS_AT_ONCE = 1500, 2048
 # A label is suspect if it has little support, and more so if one other class has much.
 RIVAL_WEIGHT, SHARPNESS, DOUBT_OF_THE_BEST = 0.5, 10, -0.15
 FLAGGED_FROM = 0.8
+# The score of an image that is like no labeled one, if its class has so many others.
+STRAY_SCORE, FEWEST_OTHERS = 0.85, 3
 
 
 class Audit(NamedTuple):
@@ -25,6 +27,7 @@ class Audit(NamedTuple):
 
     Attributes:
         guesses: The likeliest class by the labels of the other images, its copies left out too.
+            It is -1 for an image that is like none of them.
         scores: From 0 to 1. It ranks them, and is no probability.
     """
 
@@ -34,7 +37,12 @@ class Audit(NamedTuple):
     flagged: Tensor
 
 
-def audit(corpus: Corpus, points: PointsOf, between: Callable[[], None] = lambda: None) -> Audit:
+def audit(
+    corpus: Corpus,
+    points: PointsOf,
+    between: Callable[[], None] = lambda: None,
+    strays: Tensor | None = None,
+) -> Audit:
     """``between`` is called often, and may raise to end it."""
     rows = rows_of(corpus.train.labels != UNLABELED)
     labels = corpus.train.labels[rows]
@@ -53,6 +61,11 @@ def audit(corpus: Corpus, points: PointsOf, between: Callable[[], None] = lambda
     doubt -= (best - DOUBT_OF_THE_BEST).clamp(min=0)[labels]
     scores = torch.sigmoid(SHARPNESS * doubt).masked_fill(is_alone, 0)
     guesses = fits.argmax(dim=1).where(~is_alone, labels)
+    if strays is not None:
+        is_usual = torch.bincount(labels[~strays[rows]], minlength=ticks.shape[1]) >= FEWEST_OTHERS
+        is_stray = strays[rows] & is_usual[labels]
+        scores = scores.where(~is_stray, scores.clamp(min=STRAY_SCORE))
+        guesses = guesses.masked_fill(is_stray, UNLABELED)
     order = scores.argsort(descending=True, stable=True)
     return Audit(rows[order], guesses[order], scores[order], scores[order] >= FLAGGED_FROM)
 

@@ -10,20 +10,26 @@ from torch import Tensor
 
 from ssl_siamese.datasets.classes import class_names
 from ssl_siamese.datasets.corpus import Corpus
-from ssl_siamese.datasets.split import rows_of
+from ssl_siamese.datasets.split import Split, rows_of
 from ssl_siamese.evaluation.cross_validation import HeldOut
 from ssl_siamese.evaluation.estimate import estimate_of
 from ssl_siamese.folder.entries import Entry
 from ssl_siamese.folder.source import said_of
 from ssl_siamese.labeling import UNLABELED
+from ssl_siamese.labeling.novelty import Novelty
 from ssl_siamese.labeling.predictions import Predictions
-from ssl_siamese.transduce.audit import Audit, audit
+from ssl_siamese.models import Classifier
+from ssl_siamese.transduce.audit import Audit
+from ssl_siamese.transduce.head import fitted_head
+from ssl_siamese.transduce.pipeline import trusting
 from ssl_siamese.transduce.recipe import Transduction
 from ssl_siamese.transduce.suggestions import COVERING_PICKS, Suggester
 from ssl_siamese.transduce.transducer import Transducer, calibrated
 
 # After the covering picks, one in so many is drawn at random.
 RANDOM_EVERY = 5
+# With fewer labels of its only class, the user is still showing us the folder.
+FEWEST_TO_RANK = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,7 @@ class Findings:
         entries: Those labels, by id. ``corpus`` has them too.
         open: ``[n]``, true for the images that have no answer.
         predictions: ``None`` until there are two classes.
+        points: What novelty goes by: the features or, with one class, their sketches.
         is_checked: Whether it is exact, and has what the folds and the audit have found.
     """
 
@@ -41,6 +48,7 @@ class Findings:
     corpus: Corpus
     open: Tensor
     predictions: Predictions | None
+    points: Tensor
     is_checked: bool = False
     held_out: HeldOut | None = None
     audit: Audit | None = None
@@ -52,6 +60,21 @@ class Findings:
             return torch.zeros(len(self.open)), torch.full((len(self.open),), UNLABELED)
         labels = self.predictions.labels.masked_fill(self.predictions.outliers, UNLABELED)
         return self.predictions.probabilities.amax(dim=1), labels
+
+    @cached_property
+    def novelty(self) -> Tensor:
+        labeled = rows_of(self.corpus.train.labels != UNLABELED)
+        return Novelty.of(self.points, labeled)[1] if len(labeled) else torch.zeros(len(self.open))
+
+    @property
+    def is_ranking(self) -> bool:
+        train = self.corpus.train
+        return len(self.corpus.classes) == 1 and int((train.labels == 0).sum()) >= FEWEST_TO_RANK
+
+    @property
+    def split(self) -> Split:
+        given = Split.from_given(self.corpus.train.labels)
+        return trusting(given, self.predictions) if self.predictions else given
 
     @property
     def outliers(self) -> Tensor:
@@ -67,7 +90,7 @@ class Findings:
     def estimate(self) -> dict[str, Any] | None:
         if self.predictions is None:
             return None
-        pool = (self.corpus.train.labels == UNLABELED) & ~self.predictions.outliers
+        pool = self.open & ~self.predictions.outliers
         return estimate_of(self.held_out, self.corpus.classes, self.predictions.distances[pool])
 
 
@@ -77,6 +100,7 @@ class Live:
     def __init__(
         self, corpus: Corpus, recipe: Transduction, seed: int = 0, unasked: Collection[str] = ()
     ) -> None:
+        corpus, self.sketches = corpus.without_sketches()
         self.corpus, self.seed, self.transducer = corpus, seed, Transducer(corpus, recipe)
         self.row_of = {name: row for row, name in enumerate(corpus.train.ids)}
         self.unasked = [self.row_of[name] for name in unasked if name in self.row_of]
@@ -95,14 +119,25 @@ class Live:
         found = None
         if len(corpus.classes) > 1:
             found = self.transducer.predict(corpus, self.held_out, most_lag)
-        return Findings(entries, corpus, is_open, found)
+        by_sketches = len(corpus.classes) == 1 and self.sketches is not None
+        points: Any = self.sketches if by_sketches else corpus.train.inputs
+        return Findings(entries, corpus, is_open, found, points)
+
+    def model(self, found: Findings) -> Classifier:
+        """Return one that can explain these findings, once it has the encoder."""
+        train = found.corpus.train
+        if found.points.ndim == 3:
+            train = replace(train, inputs=torch.cat([train.inputs, found.points.flatten(1)], dim=1))
+        model = fitted_head(self.transducer, replace(found.corpus, train=train), found.split)
+        model.remember(train.take(rows := rows_of(train.labels != UNLABELED)), found.points[rows])
+        return model
 
     def checked(self, exact: Findings, between: Callable[[], None] = lambda: None) -> Findings:
         """Add the folds and the audit. ``between`` is called often, and may raise to end it."""
         if exact.predictions is None:
             return replace(exact, is_checked=True)
         self.held_out = held_out = self.transducer.cross_validate(exact.corpus, self.seed, between)
-        judged = audit(exact.corpus, self.transducer.points, between)
+        judged = self.transducer.audit(exact.corpus, between)
         predictions = calibrated(exact.predictions, held_out)
         return replace(
             exact, predictions=predictions, is_checked=True, held_out=held_out, audit=judged
@@ -110,10 +145,27 @@ class Live:
 
     def pick(self, found: Findings, count: int) -> list[tuple[int, str]]:
         """Return the rows to label next, each ``suggested`` or ``random``."""
+        rejected = rows_of(found.corpus.train.with_status("none"))
+        if found.is_ranking:
+            return self.suggester.most_unusual(rows_of(~found.open), rejected, found.novelty, count)
         so_far = [e.picked for n, e in found.entries.items() if e.answer and n in self.row_of]
         kinds = _kinds(so_far, count, len(self.random(found, count)))
         predictions = found.predictions and calibrated(found.predictions, None)
-        return self.suggester.pick(rows_of(~found.open), predictions, kinds)
+        return self.suggester.pick(rows_of(~found.open), predictions, kinds, rejected)
+
+    def most_like(self, row: int, count: int) -> Tensor:
+        """Return the image itself, and then its neighbours."""
+        point, every = (
+            self.transducer.points(torch.tensor([row]))[0],
+            torch.arange(len(self.row_of)),
+        )
+        cosines = torch.cat([self.transducer.points(some) @ point for some in every.split(4096)])
+        return cosines.index_fill_(0, torch.tensor(row), 2).argsort(descending=True)[:count]
+
+    def by_likeness(self, rows: Tensor) -> Tensor:
+        """Put the most typical of some images first, and the strangers among them last."""
+        points = self.transducer.points(rows)
+        return rows[(points @ points.mean(dim=0)).argsort(descending=True, stable=True)]
 
     def random(self, found: Findings, count: int) -> list[int]:
         """Return the next rows of the random order."""

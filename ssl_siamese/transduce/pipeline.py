@@ -2,46 +2,44 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch import Tensor
 
-from ssl_siamese.datasets.corpus import Samples
+from ssl_siamese.datasets.corpus import Corpus, Samples
 from ssl_siamese.datasets.split import Split, rows_of
 from ssl_siamese.errors import InputError
 from ssl_siamese.evaluation.metrics import confusion_matrix, error_of, pseudo_label_accuracy
 from ssl_siamese.evaluation.outcome import Outcome
 from ssl_siamese.labeling import UNLABELED
-from ssl_siamese.labeling.metric import Metric
 from ssl_siamese.labeling.predictions import Predictions
-from ssl_siamese.labeling.search.cosine import sample
-from ssl_siamese.models import Classifier
 from ssl_siamese.models.blueprint import Blueprint
-from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.pipeline import Pipeline
+from ssl_siamese.transduce.head import fitted_head
 from ssl_siamese.transduce.recipe import Transduction
 from ssl_siamese.transduce.transducer import Transducer
-
-# The head has learned the guesses, wrong ones too, and would be too sure.
-HEAD_TEMPERATURE = 0.2
 
 
 @dataclass(frozen=True)
 class TransducingPipeline(Pipeline):
     recipe: Transduction
 
-    def train(self) -> Outcome:
-        corpus, started = self.corpus.visible, time.monotonic()
-        if corpus.train.kind != "features":
+    @property
+    def features(self) -> Corpus:
+        """What the method may see."""
+        if self.corpus.train.kind != "features":
             raise InputError("transfer and adapt need a backbone or feature vectors")
+        return self.corpus.visible
+
+    def train(self) -> Outcome:
+        corpus, started = self.features, time.monotonic()
         transducer = Transducer(corpus, self.recipe, self.device)
         held_out = transducer.cross_validate(corpus, self.seed)
         predictions = transducer.predict(corpus, held_out)
         given = Split.from_given(corpus.train.labels)
         split = trusting(given, predictions)
-        model = self._model(transducer, split)
+        model = fitted_head(transducer, corpus, split)
         model.memory, model.encoder = transducer.memory(corpus, predictions), self.encoder
 
         held = self.corpus.test, self.corpus.validation
@@ -53,6 +51,9 @@ class TransducingPipeline(Pipeline):
             predictions,
             lambda: transducer.points,
             "every image has its guess",
+            model.remember(corpus.train, corpus.train.inputs),
+            corpus.train.open,
+            partial(transducer.audit, corpus),
             held_out=held_out,
             history=[self._entry(0, given, *first), self._entry(1, split, *last)],
             confusion=last[0],
@@ -62,26 +63,6 @@ class TransducingPipeline(Pipeline):
     @property
     def blueprint(self) -> Blueprint:
         return Blueprint("ssl_siamese.models.LinearHead", {"dimensions": self.recipe.dimensions})
-
-    def _model(self, transducer: Transducer, split: Split) -> Classifier:
-        """Its head is Fisher's discriminant of all labels and guesses, with each class's mean."""
-        rows = torch.cat([rows_of(split.given), sample(rows_of(split.pseudo))])
-        points = transducer.projected[transducer.node_of[rows]]
-        labels, inputs = split.labels[rows].to(points.device), self.corpus.train.inputs
-        metric, count = Metric.fit(points, labels), self.recipe.dimensions
-        axes, metric = metric.leading_axes(points, count).cpu(), metric.after(transducer.components)
-        with torch.random.fork_rng(devices=[]):
-            head: Any = self.blueprint(inputs.shape[1:])
-        weight = pad(metric.within @ axes, (0, count - axes.shape[1])).T.contiguous()
-        head.head.weight, head.head.bias = nn.Parameter(weight), nn.Parameter(torch.zeros(count))
-        embedder = Embedder(head, inputs.shape[1]).eval()
-        embedder.offset.copy_(metric.centre)
-        embedder.scale.fill_(1)
-        embeddings = embedder.to(self.device).embed(inputs, rows)
-        classes, labels = self.corpus.classes, labels.to(self.device)
-        means = torch.stack([embeddings[labels == at].mean(dim=0) for at in range(len(classes))])
-        codes = torch.arange(len(classes)).to(labels)
-        return Classifier(classes, [inputs.shape[1]], embedder, means, codes, HEAD_TEMPERATURE)
 
     def _confusion(self, samples: Samples | None, guesses: Any) -> Tensor | None:
         n_classes = len(self.corpus.classes)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ssl_siamese.labeling.predictions import Predictions
-from ssl_siamese.labeling.search.cosine import Closest, PointsOf
+from ssl_siamese.labeling.search.cosine import Closest, PointsOf, nearest
 
 # Each candidate is compared with every other, so a larger pool is sampled.
 MOST_CANDIDATES = 4000
@@ -40,21 +40,38 @@ class Suggester:
         return self.random_order[free[self.random_order]]
 
     def pick(
-        self, known: Tensor, predictions: Predictions | None, kinds: list[str]
+        self, known: Tensor, predictions: Predictions | None, kinds: list[str], rejected: Tensor
     ) -> list[tuple[int, str]]:
         """Return a row for each of ``kinds``: drawn at ``random``, or ``suggested`` for being hard.
 
         Args:
             known: The rows that the user has answered for. Their copies are not picked either.
+            rejected: Those of them that are of no class. The outliers like them need no answer.
         """
         drawn = self.random(known, predictions)[: kinds.count("random")]
         free, doubt = self._free(known).index_fill_(0, drawn, False), torch.ones(len(self.groups))
         if predictions and len(known) >= COVERING_PICKS:
             best, second = predictions.probabilities.topk(2).values.T
             doubt = (1 - best + second) ** 2
+        if predictions and len(rejected):
+            self.covered(known)
+            is_settled = torch.isin(self.covered.closest, rejected)
+            settled = self.candidates[is_settled & predictions.outliers[self.candidates]]
+            doubt[settled], free[settled] = 0, False
         hard = self._hard(known, doubt.index_fill(0, known, 0), free, len(kinds) - len(drawn))
         queues = {"random": iter(drawn.tolist()), "suggested": iter(hard)}
         return [(row, how) for how in kinds if (row := next(queues[how], None)) is not None]
+
+    def most_unusual(
+        self, known: Tensor, rejected: Tensor, novelty: Tensor, count: int
+    ) -> list[tuple[int, str]]:
+        """With one class, pick by novelty. Images like the ``rejected`` ones come last."""
+        rows = self.random_order[self._free(known)[self.random_order]]
+        rows = rows[novelty[rows].argsort(descending=True, stable=True)][:MOST_CANDIDATES]
+        if len(rejected) and len(rows):
+            closest = nearest(self.points(rows), self.points(known), 1)[1][:, 0]
+            rows = rows[torch.isin(known[closest], rejected).argsort(stable=True)]
+        return [(row, "suggested") for row in rows[:count].tolist()]
 
     def in_groups(self, rows: Tensor, confidence: Tensor, most: int) -> list[Tensor]:
         """Return the rows in groups, the largest first, each led by its most typical."""

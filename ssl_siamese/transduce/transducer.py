@@ -26,13 +26,14 @@ from ssl_siamese.labeling import UNLABELED, Guess, Spread
 from ssl_siamese.labeling.balance import ShareLimits, class_proportions, with_prior
 from ssl_siamese.labeling.guess import LEAST_SCORE, UNFAMILIAR, for_labelers
 from ssl_siamese.labeling.metric import Components, separation
-from ssl_siamese.labeling.novelty import MemoryBank
+from ssl_siamese.labeling.outliers import MemoryBank
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.ridge import ridge_scores
 from ssl_siamese.labeling.search.cosine import sample
 from ssl_siamese.labeling.search.graph_neighbors import LARGEST_EXACT_POOL
 from ssl_siamese.labeling.selectors import ask_selector
 from ssl_siamese.labeling.whitening import on_sphere
+from ssl_siamese.transduce.audit import Audit, audit
 from ssl_siamese.transduce.graph import Graph, LearnedGraph
 from ssl_siamese.transduce.recipe import Transduction
 
@@ -91,7 +92,7 @@ class Transducer:
         self.frozen = Graph(recipe.labeler, own, self.spread)
         self.learns = bool(corpus.n_patterns or recipe.rounds)
         self.learned: LearnedGraph | None = None
-        self.familiarity, self.lock = self.spread.novelty.follower(), threading.Lock()
+        self.familiarity, self.lock = self.spread.outliers.follower(), threading.Lock()
 
     def predict(
         self, corpus: Corpus, held_out: HeldOut | None = None, most_lag: float = 0
@@ -134,7 +135,7 @@ class Transducer:
         """
         labels, points = self._given(corpus).labels, self.spread.points
         if new is not None:
-            others = on_sphere(new[:, : self.width].to(points), self.spread.novelty.lift)[0]
+            others = on_sphere(new[:, : self.width].to(points), self.spread.outliers.lift)[0]
             labels = torch.cat([labels, labels.new_full((len(new),), UNLABELED)])
             points = torch.cat([points, others])
         known = labels[labels != UNLABELED].unique()
@@ -142,16 +143,27 @@ class Transducer:
         guesses = known[ridge_scores(points, codes).argmax(dim=1)].cpu()
         return guesses[self.node_of] if new is None else guesses[len(self.nodes) :]
 
+    def audit(self, corpus: Corpus, between: Callable[[], None] = lambda: None) -> Audit:
+        """Judge each given label by the others, and by whether its image is like any of them."""
+        labeled = self._given(corpus).labels != UNLABELED
+        strays = self.spread.outliers.strays(labeled).cpu()[self.node_of]
+        return audit(corpus, self.points, between, strays)
+
     def memory(self, corpus: Corpus, predictions: Predictions) -> MemoryBank:
         """Return what a model takes along, to judge new images."""
-        given, novelty = self._given(corpus), self.spread.novelty
+        given, outliers = self._given(corpus), self.spread.outliers
         learned, labeled = self._learned(given), given.labels != UNLABELED
         shares = predictions.shares[self.nodes].to(self.inputs.device)
-        memory = novelty.memory(labeled, shares, _belonging(self._scores(given, learned)))
+        memory = outliers.memory(labeled, shares, _belonging(self._scores(given, learned)))
         if learned is None:
             return memory
-        adapted = learned.metric(self.projected[novelty.remembered(labeled)]).cpu()
+        adapted = learned.metric(self.projected[outliers.remembered(labeled)]).cpu()
         return replace(memory, metric=learned.metric.after(self.components), adapted=adapted)
+
+    def memory_of_one_class(self, corpus: Corpus) -> MemoryBank:
+        labeled = self._given(corpus).labels != UNLABELED
+        sure = torch.ones_like(self.inputs[:, 0])
+        return self.spread.outliers.memory(labeled, sure[:, None], sure)
 
     def points(self, rows: Tensor) -> Tensor:
         """Return what suggestions and the audit compare images by. No label has a part in it."""
@@ -175,7 +187,12 @@ class Transducer:
 
     def _given(self, corpus: Corpus) -> Given:
         unlabeled = torch.full((len(self.nodes),), UNLABELED)
-        answers = unlabeled.scatter_reduce(0, self.node_of, corpus.train.answers, "amax")
+        answers, labels = (
+            unlabeled.scatter_reduce(0, self.node_of, said, "amax")
+            for said in (corpus.train.answers, corpus.train.labels)
+        )
+        # "None" on a copy of a labeled image only means that it is surplus.
+        answers = labels.where(labels != UNLABELED, answers)
         return Given(corpus.classes, answers.to(self.inputs.device))
 
     def _learned(self, given: Given, most_lag: float = 0) -> LearnedGraph | None:

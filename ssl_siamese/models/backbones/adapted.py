@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,7 +22,7 @@ from ssl_siamese.images.reading import Reading
 from ssl_siamese.io import migrations
 from ssl_siamese.io.storage import read_tensors, write_atomically, write_tensors
 from ssl_siamese.models.backbones.backbone import Backbone
-from ssl_siamese.models.backbones.patterns import Patterns
+from ssl_siamese.models.backbones.patterns import SKETCH_ROWS, Patterns
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +31,21 @@ SAMPLE_SIZE = 256
 LEAST_OVERLAP = 0.6
 
 
+class Patches(NamedTuple):
+    """A picture's ``inputs``, its ``[views, tokens, width]``, and each patch's token."""
+
+    inputs: Tensor
+    tokens: Tensor
+    places: Tensor
+
+
 class AdaptedBackbone(Backbone):
     """It shares ``frozen``'s network. One pass gives both kinds of feature."""
 
     def __init__(self, frozen: Backbone, patterns: Patterns) -> None:
         vars(self).update(vars(frozen))
-        self.patterns, self.width = patterns.to(self.device), len(frozen.blank)
+        self.patterns, self.plain = patterns.to(self.device), frozen
+        self.width = len(frozen.blank)
         self.blank = torch.zeros(self.width + len(patterns.directions))
         values = (torch.as_tensor(value).cpu() for value in vars(patterns).values())
         self.digest = hashlib.sha256(b"".join(v.numpy().tobytes() for v in values)).hexdigest()[:24]
@@ -63,6 +72,16 @@ class AdaptedBackbone(Backbone):
         own, strengths = of_views[:, : self.width], of_views[:, self.width :]
         return torch.cat([own.mean(dim=0), self.patterns.features(strengths)])
 
+    def patches(self, views: Tensor) -> Patches:
+        found = zip(*self.run(self.network.with_places, views), strict=True)
+        features, tokens, places = map(torch.cat, found)
+        return Patches(self.of_picture(features, tokens), tokens, places.cpu())
+
+    def of_picture(self, features: Tensor, tokens: Tensor) -> Tensor:
+        with self.arithmetic():  # A view at a time, as in a pass, for the same last bits.
+            of_views = torch.cat([*map(self.of_tokens, features.split(1), tokens.split(1))])
+        return self.joined(of_views.cpu())
+
     def saved(self) -> dict[str, Any]:
         return super().saved() | {"patterns": asdict(self.patterns.to(torch.device("cpu")))}
 
@@ -70,7 +89,8 @@ class AdaptedBackbone(Backbone):
     def from_saved(cls, saved: dict[str, Any], data_dir: Path | None = None) -> Backbone:
         saved = migrations.lift_encoder(saved)
         if "backbone" in saved:
-            return cls(Backbone.from_saved(saved), Patterns(**saved["patterns"]))
+            kind = SketchingBackbone if saved.get("sketches") else cls
+            return kind(Backbone.from_saved(saved), Patterns(**saved["patterns"]))
         # Format 4 only named a hub's backbone.
         frozen = Backbone(
             saved["name"], tiles=saved["tiles"], data_dir=data_dir, view=saved["view"]
@@ -85,6 +105,36 @@ class AdaptedBackbone(Backbone):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return AdaptedBackbone.from_saved, (self.saved(),)
+
+
+class SketchingBackbone(AdaptedBackbone):
+    """Its inputs end in a sketch of the picture's oddest patches, by which one class is judged."""
+
+    def __init__(self, frozen: Backbone, patterns: Patterns) -> None:
+        super().__init__(frozen, patterns)
+        self.n_features = len(self.blank)
+        self.blank = torch.zeros(self.n_features + SKETCH_ROWS * len(patterns.centre))
+
+    @property
+    def key(self) -> str:
+        return f"{super().key}-sketches"
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        """So the first label of a second class needs no new pass."""
+        return super().parts | {super().key: slice(self.n_features)}
+
+    def finish(self, prepared: Sequence[Tensor]) -> Tensor:
+        found = zip(*self.run(self.network.with_tokens, torch.cat(list(prepared))), strict=True)
+        features, tokens = (torch.cat(part).split(list(map(len, prepared))) for part in found)
+        return torch.stack(list(map(self.of_picture, features, tokens)))
+
+    def of_picture(self, features: Tensor, tokens: Tensor) -> Tensor:
+        sketch = self.patterns.sketch(tokens).flatten().cpu()
+        return torch.cat([super().of_picture(features, tokens), sketch])
+
+    def saved(self) -> dict[str, Any]:
+        return super().saved() | {"sketches": True}
 
 
 class PatternLearner:
@@ -150,9 +200,7 @@ class PatternLearner:
         adapted, found = AdaptedBackbone(self.backbone, patterns), {}
         for digest, parts in seen.items():
             if self.cache.is_unchanged(self.sample[digest]):
-                with adapted.arithmetic():
-                    of_views = adapted.of_tokens(*(part.to(adapted.device) for part in parts))
-                found[digest] = adapted.joined(of_views.cpu())
+                found[digest] = adapted.of_picture(*(part.to(adapted.device) for part in parts))
         keep(self.cache, adapted, found)
         return patterns
 

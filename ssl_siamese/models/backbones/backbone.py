@@ -163,12 +163,22 @@ class Backbone:
 
     def prepare(self, image: Image.Image) -> Tensor:
         """Return ``[views, channels, height, width]``."""
-        longest = LONGEST * min(image.size)
-        image = image.resize((min(image.width, longest), min(image.height, longest)))
+        image = image.resize(_not_too_long(image.size))
         views = [self._squeezed(image) if self.view == "whole" else self._centre(image)]
         if self.tiles and is_long(image.size):
-            views += map(self._squeezed, _squares(image))
+            views += (self._squeezed(image.crop(box)) for box in _squares(image.size))
         return torch.stack(views)
+
+    def boxes(self, size: tuple[int, int]) -> list[tuple[float, ...]]:
+        """Return each view's left, top, right and bottom, as parts of a picture of this size."""
+        size = _not_too_long(size)
+        squares = _squares(size) if self.tiles and is_long(size) else ()
+        return [(0, 0, 1, 1), *(tuple(np.divide(box, size * 2)) for box in squares)]
+
+    def grid(self, patches: int) -> tuple[int, int]:
+        """Return a view's rows and columns of patches."""
+        rows = round((patches * self.shape[1] / self.shape[2]) ** 0.5)
+        return rows, patches // rows
 
     def _centre(self, image: Image.Image) -> Tensor:
         return (
@@ -258,9 +268,13 @@ class Backbone:
         return self.processor(images=image, return_tensors="pt")["pixel_values"][0]
 
 
-def _squares(image: Image.Image) -> Iterator[Image.Image]:
+def _not_too_long(size: tuple[int, int]) -> tuple[int, int]:
+    return min(size[0], LONGEST * size[1]), min(size[1], LONGEST * size[0])
+
+
+def _squares(size: tuple[int, int]) -> Iterator[tuple[int, int, int, int]]:
     """Yield the fewest squares that cover the picture, evenly from end to end."""
-    side, length = sorted(image.size)
+    side, length = sorted(size)
     for start in np.linspace(0, length - side, math.ceil(length / side)).round().astype(int):
-        left, top = (start, 0) if image.width > image.height else (0, start)
-        yield image.crop((left, top, left + side, top + side))
+        left, top = (start, 0) if size[0] > size[1] else (0, start)
+        yield left, top, left + side, top + side

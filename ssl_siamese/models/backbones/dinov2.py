@@ -124,18 +124,25 @@ class Dinov2(nn.Module):
 
     def with_tokens(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return the class token, and the patch tokens ``[n, tokens, width]`` from ``DEPTH``."""
+        return self.with_places(images)[:2]
+
+    def with_places(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Also return ``[n, patches]``: each patch's token, since some may be merged."""
         pixels = torch.addcmul(self.black, images, self.span)
         patches = pixels.unfold(2, self.patch, self.patch).unfold(3, self.patch, self.patch)
         patches = self.patches(patches.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2))
         first = self.class_token.expand(images.shape[0], -1, -1)
         tokens = torch.cat([first, patches + self.positions], dim=1)
-        sizes, middle = None, tokens
+        sizes, places = None, torch.arange(tokens.shape[1], device=tokens.device)
+        middle = tokens, places
         for number, block in enumerate(self.blocks, 1):
             merges = number / len(self.blocks) in MERGING_DEPTHS
-            tokens, sizes = block(tokens, sizes, merges, is_last=number == len(self.blocks))
+            tokens, sizes, moved = block(tokens, sizes, merges, is_last=number == len(self.blocks))
+            places = places if moved is None else moved[places]
             if number == int(DEPTH * len(self.blocks)):
-                middle = tokens
-        return self.norm(tokens[:, 0]), middle[:, 1:]
+                middle = tokens, places
+        places = (middle[1][1:] - 1).expand(images.shape[0], -1)
+        return self.norm(tokens[:, 0]), middle[0][:, 1:], places
 
     def use_int8(self, wanted: bool) -> None:
         """Take the quick way, or leave it. It takes one picture at a time, on a CPU."""
@@ -182,7 +189,7 @@ class _Block(nn.Module):
 
     def forward(
         self, tokens: Tensor, sizes: Tensor | None, merges: bool, is_last: bool
-    ) -> tuple[Tensor, Tensor | None]:
+    ) -> tuple[Tensor, Tensor | None, Tensor | None]:
         """``sizes`` says how many patches each token stands for, once some are merged."""
         project, mix, widen, narrow = self.int8_layers or self.layers
         three = project(self.norm1(tokens)).unflatten(2, (3, self.heads, -1))
@@ -192,13 +199,14 @@ class _Block(nn.Module):
         bias = None if sizes is None else sizes.log()[None]
         attended = scaled_dot_product_attention(queries, keys, values, bias)
         tokens = tokens + mix(attended.transpose(1, 2).flatten(2))
+        moved = None
         if merges and self.int8_layers:
             (picture,), sizes = tokens, torch.ones(tokens.shape[1]) if sizes is None else sizes
             scores = queries[0, :, :1] @ keys[0].mT / keys.shape[-1] ** 0.5 + sizes.log()
             attention = scores.softmax(dim=-1).mean(dim=0)[0]
-            picture, sizes = merge(picture, sizes, self.norm2(picture), attention)
+            picture, sizes, moved = merge(picture, sizes, self.norm2(picture), attention)
             tokens = picture[None]
-        return tokens + narrow(gelu(widen(self.norm2(tokens)))), sizes
+        return tokens + narrow(gelu(widen(self.norm2(tokens)))), sizes, moved
 
 
 class _Norm(nn.Module):

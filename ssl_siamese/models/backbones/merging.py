@@ -7,8 +7,8 @@ from torch.nn.functional import normalize
 SHARE = 0.2
 
 
-def merge(tokens: Tensor, sizes: Tensor, looks: Tensor, attention: Tensor) -> tuple[Tensor, Tensor]:
-    """Return fewer tokens, and their sizes. The first is the class token, and stays as it is.
+def merge(tokens: Tensor, sizes: Tensor, looks: Tensor, attention: Tensor) -> tuple[Tensor, ...]:
+    """Return fewer tokens, their sizes, and where each has gone. The class token stays first.
 
     Args:
         tokens: ``[n, width]``.
@@ -25,4 +25,6 @@ def merge(tokens: Tensor, sizes: Tensor, looks: Tensor, attention: Tensor) -> tu
     sums.index_add_(0, targets, sums[sources])
     sizes = sizes.index_add(0, targets, sizes[sources])
     kept = torch.ones(len(tokens), dtype=torch.bool).index_fill_(0, sources, False)
-    return sums[kept].div_(sizes[kept, None]), sizes[kept]
+    moved = kept.cumsum(dim=0) - 1
+    moved[sources] = moved[targets]
+    return sums[kept].div_(sizes[kept, None]), sizes[kept], moved

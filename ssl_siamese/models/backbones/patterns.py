@@ -20,6 +20,9 @@ K_MEANS_STEPS = 4
 # A patch is drawn as a rare pattern by this power of its distance from the usual patch.
 RARITY = 16
 SHRINKAGE = 0.05
+# A sketch has so many of the whole view's patches, and again of all views'.
+ODD_PATCHES = 12
+SKETCH_ROWS = 1 + 2 * ODD_PATCHES
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,50 @@ class Patterns:
 
     def strengths(self, tokens: Tensor) -> Tensor:
         """From ``[views, tokens, width]`` to each view's best match of each pattern."""
+        return torch.cat([match.amax(dim=1) for match in self._matches(tokens)], dim=1)
+
+    def matches(self, tokens: Tensor) -> Tensor:
+        """Return ``[views, tokens, patterns]``."""
+        return torch.cat(self._matches(tokens), dim=2)
+
+    def _matches(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         whitened = (_standardized(tokens) - self.centre) @ self.whitening
         common, rare = self.directions[: self.n_common], self.directions[self.n_common :]
         # A rare pattern is marked by how far its patch lies from the usual, so length counts.
-        matches = normalize(whitened, dim=2) @ common.T, whitened @ rare.T
-        return torch.cat([match.amax(dim=1) for match in matches], dim=1)
+        return normalize(whitened, dim=2) @ common.T, whitened @ rare.T
+
+    def slopes(self, strengths: Tensor) -> Tensor:
+        """Return how fast each of a picture's ``features`` rises with its ``[patterns]``."""
+        parts = ((strengths - self.mean) * self.scale).tensor_split([self.n_common])
+        factors = [
+            (share**0.5 / part.norm().clamp(min=1e-12)).expand(len(part))
+            for part, share in zip(parts, SHARES[1:], strict=True)
+        ]
+        return self.scale * torch.cat(factors)
+
+    def sketch(self, tokens: Tensor) -> Tensor:
+        """From a picture's tokens to ``[SKETCH_ROWS, width]``: its mean patch, and its oddest.
+
+        Those few tell a defect as well as all would, and can be kept for a whole pool.
+        """
+        patches, whitened = self._by_oddness(tokens)
+        rows = [whitened[0].mean(dim=0, keepdim=True)]
+        for some in (patches[0], patches.flatten(0, 1)):
+            order = some.norm(dim=1).argsort(descending=True, stable=True)
+            rows.append(some[order[torch.arange(ODD_PATCHES) % len(order)]])
+        return torch.cat(rows)
+
+    def unlike(self, tokens: Tensor, sketches: Tensor) -> Tensor:
+        """Return ``[views, tokens]``: what each patch would add to the distance from these."""
+        patches = self._by_oddness(tokens)[0]
+        known = normalize(sketches[:, 1:].flatten(0, 1).to(patches), dim=1)
+        heat = patches.square().sum(dim=2) * (1 - (normalize(patches, dim=2) @ known.T).amax(dim=2))
+        return heat - heat.median()
+
+    def _by_oddness(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each token with the length that it has when whitened, and whitened."""
+        whitened = (centred := _standardized(tokens) - self.centre) @ self.whitening
+        return normalize(centred, dim=2) * whitened.norm(dim=2, keepdim=True), whitened
 
     def features(self, strengths: Tensor) -> Tensor:
         """From a picture's ``[views, patterns]`` to features that suit the backbone's own."""

@@ -67,6 +67,11 @@ class PooledFeatures(nn.Module):
         patches = states.flatten(2).mT if states.ndim == 4 else states[:, self.first_patch :]
         return self._pooled(output), patches
 
+    def with_places(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each patch has a token of its own."""
+        features, tokens = self.with_tokens(images)
+        return features, tokens, torch.arange(tokens.shape[1]).expand(len(images), -1)
+
     def _output(self, images: Tensor, **more: Any) -> Any:
         tower = getattr(self.model, "vision_model", self.model)  # CLIP has a text tower too.
         if tower.config.model_type == "vit_mae":  # It shuffles the patches by this noise.

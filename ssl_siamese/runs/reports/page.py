@@ -1,8 +1,9 @@
 """``report.html``: one file that needs no other."""
 
 import base64
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -14,6 +15,14 @@ from ssl_siamese.runs.reports.summary import Summary
 
 LARGEST_MATRIX = 30
 UNEQUAL = 3  # Times the smallest class.
+
+
+class FromPage(NamedTuple):
+    """The labeling page that a report is opened from, and the images that it has answers for."""
+
+    address: str
+    is_stale: bool
+    answered: Collection[str]
 
 
 def render(template: str, **values: Any) -> str:
@@ -30,13 +39,17 @@ def write_report(folder: Path, summary: Summary | None = None) -> tuple[Summary,
     """Write ``summary.csv`` and the page. Return what they say, and where the page is."""
     summary = summary or Summary.of(folder)
     tables.write_summary_csv(folder / "summary.csv", summary)
-    return summary, _write_page(folder / "report.html", summary)
+    page = report_of(summary)
+    return summary, write_own(
+        folder / "report.html", page, lambda old: b" ssl-siamese</title>" in old
+    )
 
 
-def _write_page(path: Path, summary: Summary) -> Path:
-    page = render(
+def report_of(summary: Summary, page: FromPage | None = None) -> str:
+    return render(
         "report.html",
         summary=summary,
+        page=page,
         table=tables.cells(summary),
         notes=tables.notes(summary),
         markdown=tables.as_markdown(summary),
@@ -44,7 +57,6 @@ def _write_page(path: Path, summary: Summary) -> Path:
         plots=curve_plots(summary) + plots.accuracy_plots(summary) + plots.sweep_plots(summary),
         detail=_detail(_example(summary), alone=len(summary.runs) == 1) if summary.groups else None,
     )
-    return write_own(path, page, lambda content: b" ssl-siamese</title>" in content)
 
 
 def _example(summary: Summary) -> Run:

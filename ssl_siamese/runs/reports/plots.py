@@ -123,6 +123,8 @@ def sweep_plots(summary: Summary) -> list[Plot]:
 
 def embedding_plot(run: Run) -> Plot:
     """Figure 7."""
+    from ssl_siamese.transduce.projection import two_dimensional  # It imports torch.
+
     require_intact(run.folder.embeddings, "delete it, for a report without its picture")
     with np.load(run.folder.embeddings) as snapshot:
         labels, before, after = snapshot["labels"], snapshot["before"], snapshot["after"]
@@ -132,7 +134,7 @@ def embedding_plot(run: Run) -> Plot:
     classes = list(run.class_titles.values())
     with drawing(plot, panels=2) as panels:
         for axes, points, when in zip(panels, (before, after), ("Before", "After"), strict=True):
-            x, y = _two_dimensional(points).T
+            x, y = two_dimensional(points).T
             handles = [
                 axes.scatter(
                     x[labels == label], y[labels == label], s=7, color=colour, linewidths=0
@@ -190,16 +192,6 @@ def confidence_plots(metrics: dict[str, Any]) -> list[Plot]:
         axes.errorbar(said, 100 - wrong, abs(ends - wrong)[::-1], fmt="o")
         axes.set(xlabel="confidence %", ylabel="right %")
     return [accepted, calibration]
-
-
-def _two_dimensional(points: np.ndarray) -> np.ndarray:
-    if points.shape[1] <= 2 or len(points) < 5 or not points.std(axis=0).any():
-        return np.pad(points, ((0, 0), (0, 1)))[:, :2]
-    from sklearn.manifold import TSNE
-
-    perplexity = min(30, (len(points) - 1) / 3)
-    tsne = TSNE(perplexity=perplexity, max_iter=400, angle=0.8, random_state=0)
-    return tsne.fit_transform(points)
 
 
 def _label(group: Group, keys: list[str]) -> str:
