@@ -8,58 +8,84 @@ from typing import Any
 
 from ssl_siamese.app.session import Session, StoppedError
 from ssl_siamese.errors import InputError
+from ssl_siamese.folder.entries import digest
 from ssl_siamese.folder.sort_by_table import sort_by_table
+from ssl_siamese.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
+CUT_SHORT = "The server was stopped before the results were written."
+
 
 class Finish:
-    """``state`` has the ``stage`` (running, done or failed), the last ``line``, and the folders."""
+    """``state`` has the ``stage`` (running, done or failed), the last ``line``, and the folders.
 
-    def __init__(self, session: Session) -> None:
+    It is kept beside the labels, with a digest of what the results and the copies were made from.
+    """
+
+    def __init__(self, session: Session, listing: str) -> None:
         self.session, self.store, self.lock = session, session.store, threading.Lock()
         self.results = results = session.project.given.layers.results.resolve()
         self.sorted = results.with_name(results.name.removesuffix("results") + "sorted")
-        self.news: dict[str, Any] = {}
-        self.revision = -1
+        self.made_with, self.known = [listing, session.project.recipe.encoding], (-1, "")
+        self.news = dict(self.store.memo.finished)
+        if self.news.get("stage") == "running":
+            self.news |= {"stage": "failed", "line": CUT_SHORT}
 
     @property
     def state(self) -> dict[str, Any] | None:
-        return self.news | {"stale": self.revision != self.store.revision} if self.news else None
+        news = self.news
+        if not news or (news["stage"] == "done" and not RunFolder(self.results).result.exists()):
+            return None
+        is_sorted, now = bool(news.get("sorted_from")) and self.sorted.exists(), self._digest()
+        return news | {
+            "results": str(self.results),
+            "stale": news["made_from"] != now,
+            "sorted": str(self.sorted) if is_sorted else None,
+            "sorted_stale": is_sorted and news["sorted_from"] != now,
+        }
 
     def start(self, sort: bool) -> None:
-        if len(self.store.classes) < 2:
-            raise InputError("label images of two classes first")
+        if not self.store.classes:
+            raise InputError("label some images first")
         if self.lock.acquire(blocking=False):
-            self.news = {
-                "results": str(self.results),
-                "sorted": None,
+            self.store.refresh()
+            first: dict[str, Any] = {
+                "line": "Starting",
+                "share": None,
                 "unreadable": [],
                 "warnings": [],
             }
-            self._tell(stage="running", line="Starting", share=None)
+            self._keep(stage="running", made_from=self._digest(), **first)
             self.session.in_background(lambda: self._work(sort))
 
+    def _digest(self) -> str:
+        with self.store.lock:
+            if self.known[0] != self.store.revision:
+                answers = sorted((name, entry.answer) for name, entry in self.store.entries.items())
+                kept = sorted(self.store.memo.kept.items())
+                self.known = self.store.revision, digest([self.made_with, answers, kept])
+            return self.known[1]
+
     def _work(self, sort: bool) -> None:
-        project, stage = self.session.project, "failed"
+        project, ending = self.session.project, dict[str, Any](stage="failed", line=CUT_SHORT)
         try:
-            self.store.refresh()
-            self.revision = self.store.revision
             self._tell(unreadable=project.unreadable_labels())
             project.finish(self.results, self._counting)
             if sort:
                 table = self.results / "labels.csv"
                 notes = sort_by_table(table, project.source, self.sorted, self._counting)
-                self._tell(sorted=str(self.sorted), warnings=[n for n in notes if "Warning" in n])
-            stage = "done"
+                warnings = [note for note in notes if note.startswith(("Warning", "Skipped"))]
+                self._tell(sorted_from=self.news["made_from"], warnings=warnings)
+            ending = {"stage": "done"}
         except StoppedError:
             pass
         except Exception as error:  # The page would otherwise wait for ever.
             log.error("error: %s", error, exc_info=not isinstance(error, InputError | OSError))
-            self._tell(line=str(error) or type(error).__name__)
+            ending["line"] = str(error) or type(error).__name__
         finally:
             self.lock.release()
-            self._tell(stage=stage)
+            self._keep(**ending)
 
     @contextmanager
     def _counting(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -73,6 +99,12 @@ class Finish:
 
         advance(0)
         yield advance
+
+    def _keep(self, **news: Any) -> None:
+        with self.store.lock:
+            self.store.memo.finished = self.news | news
+            self.store.memo.save()
+        self._tell(**news)
 
     def _tell(self, **news: Any) -> None:
         self.news = self.news | news

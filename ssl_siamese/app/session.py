@@ -34,6 +34,12 @@ class StoppedError(Exception):
     """The work is no longer wanted: there are newer labels, or the server is ending."""
 
 
+def yield_to_others() -> None:
+    """Call it in a thread whose work must not delay a label."""
+    if sys.platform == "linux":  # There a thread has a priority of its own.
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+
+
 class Session:
     """No request waits for these threads: it gets the ``latest`` that there is.
 
@@ -56,6 +62,7 @@ class Session:
         self.stale, self.unchecked, self.stopped = (threading.Event() for _ in range(3))
         self.version, self.guessed_at, self.trouble = 0, 0, ""
         self.reading, self.picking = project.reading, threading.Lock()
+        self.is_read = False
         self.threads: list[threading.Thread] = []
 
     def start(self) -> None:
@@ -119,8 +126,31 @@ class Session:
     def _read(self) -> None:
         for _ in self.project.read(in_parts=True):
             self.stale.set()
-        self.progress = None
+        self.progress, self.is_read = None, True
+        self.guessed_at += 1
         self.announce()
+        if self.latest:
+            self.unchecked.set()
+
+    def _sketch(self) -> None:
+        """With one class, the ranking needs another pass. A second class ends it."""
+
+        @contextmanager
+        def counting(title: str, total: int) -> Iterator[Callable[[int], None]]:
+            def while_wanted(count: int) -> None:
+                advance(count)
+                if len(self.store.classes) != 1:
+                    raise StoppedError
+
+            try:
+                with self._counting("Looking closer", total) as advance:
+                    yield while_wanted
+            finally:
+                self.progress = None
+                self.announce()
+
+        with suppress(StoppedError):
+            self.project.sketch(counting)
 
     @contextmanager
     def _counting(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -144,8 +174,7 @@ class Session:
 
     def _check(self) -> None:
         """Bring the graph up to the labels, and then run the folds and the audit."""
-        if sys.platform == "linux":  # There a thread has a priority of its own.
-            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+        yield_to_others()
         put_off = 0
         while self.unchecked.wait() and not self.stopped.is_set():
             self.unchecked.clear()
@@ -153,6 +182,8 @@ class Session:
                 continue
             assert self.latest is not None
             live, put_off = self.latest.live, 0
+            if self.is_read and self.latest.found.is_ranking:
+                self._sketch()
             exact = live.find(self.project.given.entries)
 
             def give_way(live: Live = live, exact: Findings = exact) -> None:

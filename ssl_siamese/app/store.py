@@ -1,6 +1,8 @@
 """The page's view of the given labels: its classes and their keys, and what has changed when."""
 
+import secrets
 from collections import defaultdict
+from collections.abc import Callable
 
 from ssl_siamese.datasets.classes import class_named
 from ssl_siamese.folder.entries import NOTHING, Entry
@@ -13,12 +15,15 @@ class LabelStore:
     Attributes:
         entries: By id, the images that have an answer.
         revision: Rises with every change, and ``touched`` has each image's last.
+        start: Tells this server's revisions from those of an earlier one.
+        renames: The revision at which each class got another name, with both names.
         proposed: By their names, new class folders that the user has yet to be asked about.
     """
 
     def __init__(self, given: GivenLabels) -> None:
         self.given, self.memo, self.lock = given, given.memo, given.lock
         self.revision, self.touched, self.entries = 0, dict[str, int](), dict[str, Entry]()
+        self.start, self.renames = secrets.token_hex(4), list[tuple[int, str, str]]()
         given.keep(with_own_tables=True)
         if self.memo.asked is None:
             self.memo.asked = list(given.layers.classes)
@@ -43,12 +48,37 @@ class LabelStore:
                 self._publish()
             return self.revision != before
 
-    def change(self, changes: Changes) -> Changes:
-        """Make and return those changes whose images are still as their maker saw them."""
+    def change(self, changes: Changes, is_undoing: bool = False) -> Changes:
+        """Make and return those changes whose images are still as their maker saw them.
+
+        To give an image the label that it was seen with is to stand by that label.
+        """
         with self.lock:
-            made = self.given.change(changes)
+            made, kept = self.given.change(changes), dict(self.memo.kept)
+            for name in made:
+                (was, to), was_kept = changes[name], kept.pop(name, None)
+                if to.label and to.label == was.label and not (is_undoing and was_kept):
+                    kept[name] = to.label
+            self.revision += kept != self.memo.kept
+            self.memo.kept = kept
             self._publish()
             return made
+
+    def revision_in(self, mark: str) -> int | None:
+        """Read ``START-REVISION``, unless it is of an earlier server."""
+        start, _, number = mark.partition("-")
+        return int(number) if start == self.start and number.isdigit() else None
+
+    def renaming(self, mark: str) -> Callable[[str], str]:
+        """Return what gives a class's present name, for the one that it had then."""
+        then = self.revision_in(mark)
+
+        def renamed(name: str) -> str:
+            for revision, old, new in self.renames:
+                name = new if name == old and then is not None and revision > then else name
+            return name
+
+        return renamed
 
     def rename(self, old: str, new: str) -> Changes:
         """To the name of another class, it merges the two. To no name, it deletes the class."""
@@ -59,7 +89,12 @@ class LabelStore:
                 self.memo.keys[new] = self.keys[old]
             away = ((answer.file, answer.entry) for answer in self.given.answers.away)
             members = {n: e for n, e in (*away, *self.given.entries.items()) if e.label == old}
-            return self.change({n: (e, e._replace(label=new)) for n, e in members.items()})
+            kept = {name: new for name, label in self.memo.kept.items() if new and label == old}
+            made = self.change({n: (e, e._replace(label=new)) for n, e in members.items()})
+            self.memo.kept |= kept
+            self.memo.save()
+            self.renames = self.renames + [(self.revision, old, new)] * bool(made and new)
+            return made
 
     def settle(self, folder: str, is_class: bool) -> Changes:
         """Answer whether a new subfolder is a class. Until then it is, as in every command."""

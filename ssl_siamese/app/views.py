@@ -1,21 +1,25 @@
 """What the page shows, as plain values. An image goes by its number in the folder."""
 
 import hashlib
-import secrets
 from collections import Counter
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ssl_siamese.app.atlas import Atlas
 from ssl_siamese.app.session import Session
 from ssl_siamese.datasets.copies import copy_groups
+from ssl_siamese.errors import InputError
+from ssl_siamese.evaluation.estimate import share_right
 from ssl_siamese.folder.entries import NOTHING
+from ssl_siamese.folder.image_files import composed
 from ssl_siamese.runs.tables import audit_rows
 from ssl_siamese.transduce.audit import Audit
 from ssl_siamese.transduce.live import Findings
 
 MOST_GROUPS = 20
+MOST_ALIKE, MOST_UNUSUAL = 60, 2000
 
 # An image's number, and our guess with its confidence. What the user has said is sent apart.
 Card = tuple[int, str, float]
@@ -30,19 +34,19 @@ class Views:
         self.to_label = set(self.project.ids)
         # A tab may outlive the server. Its numbers hold only while the folder is the same.
         self.listing = hashlib.sha256(ascii(self.ids).encode()).hexdigest()[:16]
-        self.start = secrets.token_hex(4)
+        self.atlas = Atlas(session, self.number_of)
 
     def said(self, since: str) -> dict[str, Any]:
         """Return the answers that have changed ``since`` a revision, or else all of them."""
-        store, (start, _, number) = self.store, since.partition("-")
+        store, then = self.store, self.store.revision_in(since)
         with store.lock:
-            is_known = start == self.start and number.isdigit()
-            names = [n for n, at in store.touched.items() if not is_known or at > int(number)]
+            names = [name for name, at in store.touched.items() if then is None or at > then]
             entries = ((name, store.entries.get(name, NOTHING)) for name in names)
             rows = [(self.number_of[name], entry.label, entry.status) for name, entry in entries]
-            return {"start": self.start, "revision": store.revision, "answers": rows}
+            said = {"start": store.start, "revision": store.revision, "renames": store.renames}
+            return said | {"answers": rows}
 
-    def state(self) -> dict[str, Any]:
+    def state(self, keys: dict[str, int]) -> dict[str, Any]:
         session, version, is_current = self.session, self.session.version, self.session.is_current
         said = [entry for name, entry in self.store.entries.items() if name in self.to_label]
         given, statuses = Counter(e.label for e in said), Counter(e.status for e in said)
@@ -60,6 +64,7 @@ class Views:
             "error": session.error or session.trouble,
             "proposed": [(name, len(ids)) for name, ids in self.store.proposed.items()],
             "counts": {"none": statuses["none"], "skipped": statuses["skipped"]},
+            "ranking": bool(session.latest and session.latest.found.is_ranking),
             "next": [],
             "checks": [],
             "trust": self._trust(),
@@ -78,12 +83,12 @@ class Views:
             }
         state["classes"] = [
             {"name": name, "key": key, "given": given[name], "guessed": guessed.get(name, 0)}
-            for name, key in self.store.keys.items()
+            for name, key in keys.items()
         ]
         return state
 
     def grid(self, view: str, name: str) -> list[list[Card]]:
-        """Return groups of images. ``name`` is the class, in a class's views."""
+        """Return groups of images. ``name`` is the class, or what else the view is of."""
         if view in ("given", "none", "skipped"):
             wanted, entries = f"={name}" if view == "given" else view, self.store.entries
             names = (
@@ -92,6 +97,8 @@ class Views:
             return [[(self.number_of[image], "", 0) for image in names]]
         if view == "wrong":
             return [self._suspects()]
+        if view == "find":
+            return [self._found(composed(name).casefold())]
         if self.session.latest is None:
             return []
         live, found, *_ = self.session.latest
@@ -102,12 +109,28 @@ class Views:
             return [self._cards(found, rows) for rows in groups]
         if view == "copies":
             return [self._cards(found, rows) for rows in copy_groups(found.corpus)]
+        if view == "unusual":
+            rows = found.novelty.argsort(descending=True, stable=True)
+            return [self._cards(found, rows[found.open[rows]][:MOST_UNUSUAL])]
+        if view == "like":
+            if (row := live.row_of.get(self.ids[int(name)])) is None:
+                raise InputError("this image is held out, or has not been read")
+            return [self._cards(found, live.most_like(row, MOST_ALIKE))]
+        if view in ("lasso", "region"):
+            return [self._cards(found, live.by_likeness(self.atlas.rows(view, name)))]
         if name not in found.corpus.classes:
             return []
         confidence, labels = found.guesses
         rows = (found.open & (labels == found.corpus.classes.index(name))).nonzero()[:, 0]
         order = confidence[rows].argsort(descending=view == "surest", stable=True)
         return [self._cards(found, rows[order])]
+
+    def _found(self, part: str) -> list[Card]:
+        names, latest = [n for n in self.ids if part in n.casefold()], self.session.latest
+        row_of = latest.live.row_of if latest else {}
+        rows = torch.tensor([row_of[name] for name in names if name in row_of]).long()
+        others = [(self.number_of[name], "", 0.0) for name in names if name not in row_of]
+        return (self._cards(latest.found, rows) if latest else []) + others
 
     def _cards(self, found: Findings, rows: Tensor) -> list[Card]:
         ids, names = found.corpus.train.ids, [*found.corpus.classes, ""]
@@ -136,9 +159,9 @@ class Views:
         ]
 
     def _trust(self) -> dict[str, Any] | None:
-        """The percent of the guesses that is right."""
+        """``right`` is ``None`` while the labels are too few to say."""
         found = self.session.checked
-        if not (found and found.counts.sum() and (estimate := found.estimate)):
+        if not (found and (guessed := int(found.counts.sum())) and (estimate := found.estimate)):
             return None
-        right, high, low = (100 - error for error in (estimate["error"], *estimate["interval"]))
-        return {"right": right, "low": low, "high": high, "checks": estimate["n_held_out"]}
+        right = share_right(estimate, guessed, int(found.split.given.sum()))
+        return {"right": right, "checks": estimate["n_held_out"], "error": estimate["error"]}

@@ -1,16 +1,19 @@
 import http.client
 import json
+import os
 import socket
 import threading
 import time
 
 import pytest
 import uvicorn
+from playwright.sync_api import sync_playwright
 
 from ssl_siamese import Project
 from ssl_siamese.app.server import Server
 from ssl_siamese.app.session import Session
 from ssl_siamese.folder import Folder
+from tests.app.browsing import CHROMIUM
 
 
 class Served:
@@ -93,3 +96,27 @@ def serve(backbone):
 @pytest.fixture
 def served(serve, colours):
     return serve(colours)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """``FIREFOX=/usr/bin/firefox-esr`` runs the tests in that instead."""
+    with sync_playwright() as playwright:
+        if firefox := os.environ.get("FIREFOX"):
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def page(browser, served):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on(
+        "request", lambda r: r.url.startswith((served.address, "data:")) or errors.append(r.url)
+    )
+    served.settled()
+    page.goto(served.address)
+    yield page
+    page.close()
+    assert not errors

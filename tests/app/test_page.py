@@ -1,63 +1,22 @@
-"""The page, in Chromium."""
+"""The page, in a browser."""
 
 import errno
-import os
+import re
 import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+import numpy as np
+from playwright.sync_api import expect
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-THREE = {"r0.png": "red", "g0.png": "green", "b0.png": "blue"}
+from tests.app.browsing import (
+    IN_A_BROWSER,
+    THREE,
+    open_view,
+    press,
+    shown,
+    with_three_classes,
+)
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(
-        not (CHROMIUM or os.environ.get("REQUIRE_CHROMIUM")), reason="needs Chromium"
-    ),
-]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        name = os.environ.get("TEST_BROWSER", "chromium")  # Or Playwright's firefox or webkit.
-        yield getattr(playwright, name).launch(
-            executable_path=CHROMIUM if name == "chromium" else None
-        )
-
-
-@pytest.fixture
-def page(browser, served):
-    page, errors = browser.new_page(), []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda r: r.url.startswith(served.address) or errors.append(r.url))
-    served.settled()
-    page.goto(served.address)
-    yield page
-    page.close()
-    assert not errors
-
-
-def shown(page, served):
-    expect(page.locator("#picture")).to_be_visible()
-    expect(page.locator("#picture")).to_have_js_property("complete", True)
-    return served.ids[int(page.locator("#picture").get_attribute("data-number"))]
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-    expect(page.locator("#saved")).to_have_text("Saved")
-
-
-def with_three_classes(page, served):
-    served.label(THREE)
-    served.settled()
-    page.reload()
-    expect(page.locator("#accept")).to_be_enabled()
-    shown(page, served)
+pytestmark = IN_A_BROWSER
 
 
 def test_from_no_classes_to_accepted_guesses_by_keyboard(page, served):
@@ -70,7 +29,11 @@ def test_from_no_classes_to_accepted_guesses_by_keyboard(page, served):
     expect(page.locator("#accept")).to_contain_text(names[image[0]])
     press(page, "Enter")
     expected[image] = names[image[0]]
-    for key, said in (("2", served.store.classes[1]), ("-", "none"), ("ArrowRight", "skipped")):
+    for key, said in (
+        ("Alt+2", served.store.classes[1]),
+        ("Delete", "none"),
+        ("ArrowRight", "skipped"),
+    ):
         expected[image := shown(page, served)] = said
         press(page, key)
     assert served.saved() == expected
@@ -83,20 +46,22 @@ def test_from_no_classes_to_accepted_guesses_by_keyboard(page, served):
 
 def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
     with_three_classes(page, served)
-    press(page, "]")
+    open_view(page, served, "doubtful", "red")
     expect(page.locator(".tile")).to_have_count(11)
     first = served.grid("doubtful", "red")[0][:3]
-    press(page, "2", "Enter", "-")
+    press(page, "Alt+2", "Enter", "Delete")
     assert served.saved() == THREE, "nothing is selected"
-    press(page, "Shift+ArrowRight", "Shift+ArrowRight", "2")
+    press(page, "Shift+ArrowRight", "Shift+ArrowRight", "Alt+2")
     assert served.saved() == THREE | dict.fromkeys(first, "green")
     press(page, "Backspace")
     expect(page.locator(".tile")).to_have_count(11)
     served.settled()
     expect(page.locator(".tile")).to_have_count(11)
     page.locator(f".tile[data-number='{served.ids.index(first[0])}']").dblclick()
-    expect(page.locator("#large p")).to_have_text(first[0])
-    press(page, ".", "Control+a", "Enter")
+    expect(page.locator("#caption")).to_contain_text(first[0])
+    press(page, "Escape")
+    expect(page.locator("#large")).to_be_hidden()
+    press(page, "Control+a", "Enter")
     assert list(served.saved().values()).count("red") == 12
     press(page, "F2", *"blue", "Enter")
     expect(page.locator("#classes button")).to_have_count(2)
@@ -106,7 +71,7 @@ def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
 def test_a_grid_saves_what_it_shows_and_follows_other_tabs(page, served):
     with_three_classes(page, served)
     served.label({"r1.png": ""}, status="skipped")
-    press(page, "]")
+    open_view(page, served, "doubtful", "red")
     expect(page.locator(".tile")).to_have_count(10)
     press(page, "Control+a")
     served.label({"r2.png": "green"})
@@ -139,8 +104,6 @@ def test_only_what_was_meant_is_labeled(page, served):
     expect(page.locator("#name")).to_have_value("green")
     page.locator("#name").dispatch_event("keydown", {"key": "Enter", "keyCode": 229})
     press(page, "Escape")
-    # On a French keyboard, the key in the place of 2.
-    page.locator("body").dispatch_event("keydown", {"key": "é", "code": "Digit2"})
     assert served.saved() == expected
     expected[shown(page, served)] = "2-door"
     press(page, *"2-door", "Enter")
@@ -158,7 +121,7 @@ def test_copies_follow_their_label_and_a_class_can_be_deleted(browser, serve, co
     served.settled()
     page.goto(served.address)
     page.get_by_role("button", name="Copies").click()
-    expect(page.locator(".tile .name")).to_have_text(["no class?", "none"])
+    expect(page.locator(".tile .name")).to_have_text(["", "None of my classes"])
     press(page, "Control+a")
     expect(page.locator("#accept")).to_be_disabled()
     page.locator("#views button", has_text="mistake 3").click()
@@ -174,11 +137,11 @@ def test_copies_follow_their_label_and_a_class_can_be_deleted(browser, serve, co
 
 def test_a_random_check_gives_the_interval(page, served):
     with_three_classes(page, served)
-    press(page, "+")
+    press(page, "Alt+r")
     for number in range(1, 11):
         expect(page.locator("#why")).to_have_text(f"Random check: {number} of 10")
-        press(page, str(1 + "rgb".index(shown(page, served)[0])))
-    expect(page.locator("#trust-text")).to_contain_text("to 100% of the guesses are right")
+        press(page, f"Alt+{1 + 'rgb'.index(shown(page, served)[0])}")
+    expect(page.locator("#trust-text")).to_contain_text("to 100% of all labels are right")
     assert [entry.picked for entry in served.store.entries.values()].count("random") == 10
 
 
@@ -200,7 +163,7 @@ def test_a_long_grid_holds_only_the_rows_in_view(page, served, monkeypatch):
     cards = [[100 + n, "red", 0.5] for n in range(50_000)]
     # Not page.route, which a request can slip past on a page that has already loaded.
     monkeypatch.setattr(served.server.views, "grid", lambda view, name: [cards])
-    press(page, "]")
+    open_view(page, served, "doubtful", "red")
     expect(page.locator("#selected")).to_have_text("50,000 images")
     press(page, "End")
     expect(page.locator(".tile.cursor")).to_be_in_viewport()
@@ -216,12 +179,64 @@ def test_a_full_disk_and_a_dead_server_are_shown(page, served, monkeypatch):
     image = shown(page, served)
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", full)
-        page.keyboard.press("1")
+        page.keyboard.press("Alt+1")
         expect(page.locator("#alert")).to_contain_text("No space left")
         expect(page.locator("#alert")).to_contain_text("Not saved yet: your answers for 1 image.")
-        page.keyboard.press("2")
+        page.keyboard.press("Alt+2")
     expect(page.locator("#saved")).to_have_text("Saved")
     assert served.saved() == THREE | {image: "red"}
     served.stop()
     expect(page.locator("#alert")).to_contain_text("does not answer")
     expect(page.locator("#accept")).to_be_disabled()
+
+
+def test_an_image_opens_at_its_own_pixels_with_its_reasons_and_its_like(page, served):
+    with_three_classes(page, served)
+    image = shown(page, served)
+    press(page, "Space")
+    expect(page.locator("#caption")).to_contain_text(f"{image} · 24 × 20")
+    press(page, "1", "+", "+", "h")
+    expect(page.locator("#frame")).to_have_css("width", "54px")
+    expect(page.locator("#heat")).to_have_js_property("naturalWidth", 24)
+    expect(page.locator("#neighbors .name").first).to_have_text(THREE[f"{image[0]}0.png"])
+    page.locator("#white").fill("500")
+    expect(page.locator("#full")).to_have_attribute("src", re.compile("white=500"))
+    press(page, "m")
+    expect(page.locator(".tile").first).to_have_attribute(
+        "data-number", str(served.ids.index(image))
+    )
+    press(page, "Control+f", *"G1", "Enter")
+    expect(page.locator(".tile")).to_have_count(3)
+    press(page, "Control+a", "Alt+2")
+    assert served.saved() == THREE | dict.fromkeys(["g1.png", "g10.png", "g11.png"], "green")
+
+
+def test_a_class_with_no_label_is_found_on_the_map_by_lasso_and_by_keyboard(
+    page, served, monkeypatch
+):
+    monkeypatch.setattr("ssl_siamese.transduce.projection.IMAGES_A_REGION", 15)
+    served.label({"r0.png": "red", "g0.png": "green"})
+    blue = {f"b{number}.png": "blue" for number in range(12)}
+    expected = served.saved() | blue
+    served.settled()
+    press(page, "Alt+p")
+    expect(page.locator("#regions button").first).to_be_focused()
+    press(page, "Enter")
+    expect(page.locator(".tile")).to_have_count(12)
+    page.go_back()
+    expect(page.locator("#regions button")).to_have_count(3)
+
+    drawn, box = served.get("map"), page.locator("#points").bounding_box()
+    places = np.array([drawn["x"], drawn["y"]]).T[[served.ids[n] in blue for n in drawn["numbers"]]]
+    places = places / 1e4 * [box["width"], box["height"]] + [box["x"], box["y"]]
+    page.mouse.move(*places[0].round())
+    expect(page.locator("#hover img")).to_be_visible()
+    (left, top), (right, bottom) = places.min(axis=0).round() - 9, places.max(axis=0).round() + 9
+    page.mouse.move(left, top)
+    page.mouse.down()
+    for corner in [(right, top), (right, bottom), (left, bottom)]:
+        page.mouse.move(*corner)
+    page.mouse.up()
+    expect(page.locator(".tile")).to_have_count(12)
+    press(page, "Control+a", *"blue", "Enter")
+    assert served.saved() == expected

@@ -1,11 +1,17 @@
 import csv
 import errno
+import io
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
+import numpy as np
 import pytest
 from PIL import Image
+
+from ssl_siamese.images.close_up import close_up
+from ssl_siamese.images.reading import Reading
 
 THREE = {"r0.png": "red", "g0.png": "green", "b0.png": "blue"}
 
@@ -55,9 +61,8 @@ def test_finishing_gives_the_guesses_that_the_page_showed(serve, colours):
     in_folders = {path.name: path.parent.name for path in Path("photos-sorted").glob("*/*.png")}
     rest = dict.fromkeys(["b1.png", "broken.png"], "unlabeled")
     assert in_folders == shown | rest | {f"noise{number}.png": "no-class" for number in range(3)}
-    for name in ("report.html", "model.pt"):
-        content = Path("photos-results", name).read_bytes()
-        assert served.raw(f"/{served.token}/results/{name}") == (200, content)
+    model = Path("photos-results/model.pt").read_bytes()
+    assert served.raw(f"/{served.token}/results/model.pt") == (200, model)
     table = Path("photos-results/labels.csv")
     table.write_text(table.read_text().replace("g7.png,green,", "g7.png,blue,"))
     assert (
@@ -213,13 +218,43 @@ def test_copies_broken_files_and_wrong_labels_have_their_places(serve, colours):
     right = {f"{name[0]}{n}.png": name for name in THREE.values() for n in range(7)}
     served.label(right | {"r7.png": "blue"}, picked="random")
     trust = served.settled(lambda state: state["trust"])["trust"]
-    assert 50 < trust["low"] < trust["right"] <= trust["high"] <= 100
+    assert 50 < trust["right"][0] < trust["right"][1] <= 100
     assert served.grid("wrong") == [["r7.png"]]
+    served.label(dict.fromkeys(served.grid("surest", "green")[0], "green"), picked="reviewed")
+    assert served.settled(lambda state: state["checked"])["trust"]["right"][0] >= trust["right"][0]
     served.label({"r7.png": "blue"}, seen="blue", picked="reviewed")
     assert served.grid("wrong") == []
     assert served.store.entries["r7.png"].picked == "random", "it still counts against us"
     assert {"g9.png", "g9 copy.png"} in map(set, served.grid("copies"))
     assert served.grid("unreadable") == [["broken.png"]]
+
+
+def test_strangers_are_asked_about_once_and_one_with_a_label_is_flagged(served):
+    served.label({f"{name[0]}{n}.png": name for name in ("red", "green") for n in range(10)})
+    served.label({"b0.png": "red"})
+    served.settled(lambda state: state["checked"])
+    assert served.get("grid?view=wrong")[0] == [[served.ids.index("b0.png"), "", ANY]]
+    served.label({"b0.png": ""}, seen="red", status="none")
+    asked = served.settled(lambda state: state["checked"])["next"]
+    assert asked and not any(served.ids[card[0]].startswith("b") for card in asked)
+
+
+def test_none_on_a_surplus_copy_teaches_nothing(serve, colours):
+    shutil.copy(colours / "g0.png", colours / "g0 copy.png")
+    (served := serve(colours)).label(THREE)
+    served.label({"g0 copy.png": ""}, status="none")
+    served.settled(lambda state: state["checked"])
+    assert len(served.grid("surest", "green")[0]) == 11
+
+
+def test_a_deep_pictures_contrast_comes_from_its_own_values():
+    Image.fromarray(np.arange(30_000, 30_256, dtype=np.uint16).reshape(16, 16)).save("deep.png")
+    reading = Reading(low=(0,), high=(65_535,), is_gray=True)
+    plain, narrow = (
+        np.unique(Image.open(io.BytesIO(close_up(Path("deep.png"), reading, *ends))))
+        for ends in [(0, 1), (0.457, 0.462)]
+    )
+    assert len(plain) <= 2 and len(narrow) > 190
 
 
 def test_every_fifth_image_after_the_first_twenty_is_a_random_check(served):

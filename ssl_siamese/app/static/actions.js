@@ -1,51 +1,52 @@
 // What the user can do to the labels. Each step can be undone, and done again.
 
 import { $, images, toast } from "./dom.js";
-import { go, send } from "./link.js";
-import { answerOf, isOpen, NEXT, state, targets, update } from "./state.js";
-
-export const STATUSES = { none: "None of my classes", skipped: "Skipped" };
+import { send } from "./link.js";
+import { go } from "./place.js";
+import { aimAt, isOpen, NEXT, ORDERS, state, STATUSES, targets, update } from "./state.js";
 
 // The targets that Enter would give our guess. It never replaces an answer, unless that looks wrong.
 export const acceptable = () => targets().filter((card) => card.guess && (isOpen(card) || state.place.view === "wrong"));
 
-export function give(labelOf, { cards = targets(), status = "", isNew = false } = {}) {
-  const isOne = state.place === NEXT;
-  if (!cards.length) return isOne || state.trouble || toast("Select some images first");
-  if (isOne && !$("#picture").complete) return; // Nobody has seen it yet.
+export const isShown = () => $("#picture").complete && $("#picture").naturalWidth > 0;
+
+export function give(labelOf, { aim = aimAt(), status = "", isNew = false } = {}) {
+  const { cards, seen, isOne } = aim;
+  if (!cards.length) return toast(state.trouble ? "Nothing can be saved just now" : isOne ? "No image is shown" : "Select some images first");
+  if (isOne && !isShown()) return toast("Not taken: the image was not shown yet");
   const body = {
-    images: cards.map((card) => [card.number, answerOf(card.number).label, answerOf(card.number).status, labelOf(card)]),
+    images: cards.map((card) => [card.number, card.label, card.status, labelOf(card)]),
     picked: status === "skipped" ? "" : isOne ? cards[0].picked : "reviewed",
-    status,
-    new: isNew,
+    new: isNew, status, seen,
   };
   const names = new Set(cards.map(labelOf));
   toast(`${STATUSES[status] ?? (names.size === 1 ? [...names][0] : "Confirmed")}: ${images(cards.length)}`);
   if (isOne) state.checksLeft = Math.max(0, state.checksLeft - 1);
   state.selected = new Set();
-  const answers = new Map(cards.map((card) => [card.number, { label: labelOf(card), status }]));
-  return remember(send("label", () => body, answers), isOne && cards[0], cards.length);
+  const before = new Map(cards.map(({ number, label, status }) => [number, { label, status }]));
+  const after = new Map(cards.map((card) => [card.number, { label: labelOf(card), status }]));
+  return remember(send("label", () => body, after), { card: isOne && cards[0], before, after });
 }
 
-async function remember(saving, card, expected = 0) {
-  const step = { saving, card };
-  update({ done: [...state.done, step], undone: [] });
-  const { changes, error } = await saving;
-  if (error) toast(error, 5);
-  else if (changes.length < expected) toast(`${images(expected - changes.length)} already labeled elsewhere, and left so`, 5);
-  if (!changes?.length) update({ done: state.done.filter((other) => other !== step) });
-  return changes;
+async function remember(saving, more = {}, list = "done") {
+  const step = { saving, ...more };
+  update({ undone: more.isReversal ? state.undone : [] });
+  update({ [list]: [...state[list], step] });
+  step.changes = (await saving).changes;
+  if (!step.changes.length) update({ [list]: state[list].filter((other) => other !== step) });
+  return step.changes;
 }
 
+// The image of the step is shown at once, so that the next key is for that image.
 async function revert(from, to, word) {
   const step = state[from].at(-1);
   if (!step || state.trouble) return;
-  const saving = send("revert", async () => ({ changes: (await step.saving).changes ?? [] }));
-  update({ [from]: state[from].slice(0, -1), [to]: [...state[to], { ...step, saving }] });
-  const [{ changes = [] }, { changes: before = [] }] = [await saving, await step.saving];
-  if (changes.length < before.length) toast("What was changed elsewhere since is left so", 5);
-  else toast(`${word}: ${images(changes.length)}`);
-  if (step.card && isOpen(step.card)) update({ asked: step.card });
+  state[from] = state[from].slice(0, -1);
+  const { card, before = card && from === "done" ? new Map([[card.number, { label: "", status: "" }]]) : undefined, after } = step;
+  const saving = send("revert", async () => ({ changes: (await step.saving).changes }), before);
+  if (card && isOpen(card)) state.asked = card;
+  const changes = await remember(saving, { card, before: after, after: before, isReversal: true }, to);
+  toast(changes.length < (await step.saving).changes.length ? "What was changed elsewhere since is left so" : `${word}: ${images(changes.length)}`, 3);
 }
 
 export const undo = () => revert("done", "undone", "Undone");
@@ -61,28 +62,23 @@ function ask(id) {
 }
 
 export async function rename() {
-  const [old, box] = [state.place.name, $("#renaming input")];
-  if (!old) return;
-  box.value = old;
+  if (!(state.place.view in ORDERS)) return;
+  const box = $("#renaming input");
+  box.value = state.place.name;
   const agreed = ask("#renaming");
   box.select();
   if (!(await agreed)) return;
-  const name = box.value;
-  const changes = await remember(send("rename", () => ({ old, name })));
-  if (changes?.length) go({ view: "given", name: changes[0][2][0] });
+  const [old, name] = [state.place.name, box.value];
+  remember(send("rename", () => ({ old, name })));
 }
 
 export async function remove() {
+  if (!(state.place.view in ORDERS && (await ask("#deleting")))) return;
   const { name } = state.place;
-  if (name && (await ask("#deleting"))) remember(send("delete", () => ({ name })));
+  if ((await remember(send("delete", () => ({ name })))).length) go(NEXT, { replace: true });
 }
 
 export function settle(isClass) {
   const [[folder]] = state.news.proposed;
   remember(send("settle", () => ({ folder, is_class: isClass })));
-}
-
-export async function train() {
-  const { error } = await send("finish", () => ({ sort: $("#sort").checked }));
-  if (error) toast(error, 5);
 }

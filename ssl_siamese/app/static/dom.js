@@ -1,6 +1,8 @@
 // Users' text enters the page only as text nodes, through these.
 
 export const $ = (selector) => document.querySelector(selector);
+export const IS_MAC = /^Mac|^iP/.test(navigator.platform);
+export const MODIFIER = IS_MAC ? "⌃" : "Alt";
 export const count = (number) => number.toLocaleString("en");
 export const images = (number) => `${count(number)} image${number === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -20,7 +22,7 @@ export function fillButtons(parent, buttons) {
     const button = parent.children[at] ?? parent.appendChild(element("button"));
     Object.assign(button, properties);
     const fresh = element("button", {}, ...parts);
-    if (fresh.textContent !== button.textContent) button.replaceChildren(...fresh.childNodes);
+    if (fresh.innerHTML !== button.innerHTML) button.replaceChildren(...fresh.childNodes);
   });
 }
 
@@ -30,9 +32,11 @@ export function toast(text, seconds = 2) {
   $("#toast").animate([{ opacity: 1 }, { opacity: 1, offset: 0.85 }, { opacity: 0 }], 1000 * seconds);
 }
 
-export async function showLarge(number, listing) {
-  $("#large img").src = `image/large/${number}?${listing}`;
-  $("#large p").textContent = "";
-  $("#large").showModal();
-  $("#large p").textContent = await (await fetch(`name/${number}`)).json();
+export function drawProgress(id, progress) {
+  $(id).hidden = !progress;
+  if (!progress) return;
+  const { title, done, total, share = total ? done / total : null } = progress;
+  $(`${id} span`).textContent = total ? `${title}: ${count(done)} of ${count(total)}` : title;
+  if (share === null) $(`${id} progress`).removeAttribute("value");
+  else $(`${id} progress`).value = share;
 }

@@ -1,7 +1,8 @@
 // A grid of any length: only the rows in view are in the page.
 
-import { $, count, element, named, percent, showLarge } from "./dom.js";
-import { answerOf, grid, state, update } from "./state.js";
+import { $, count, element, named, percent } from "./dom.js";
+import { answerOf, drawWith, grid, isOpen, MIXED, pictureOf, state, STATUSES, update } from "./state.js";
+import { look } from "./viewer.js";
 
 const SIDE = 190;
 const SPARE_ROWS = 2;
@@ -29,7 +30,12 @@ export function toggle(numbers = state.cursor === null ? [] : [state.cursor]) {
   update();
 }
 
-export const toggleAll = () => toggle(numbersOf(grid().cards));
+// Among answered images and others, it takes the others, so that no label is replaced in passing.
+export function toggleAll() {
+  const open = state.place.view in MIXED ? grid().cards.filter(isOpen) : [];
+  toggle(numbersOf(open.length ? open : grid().cards));
+}
+
 export const toggleGroup = (at = state.cursor) =>
   toggle(numbersOf(grid().groups.find((group) => numbersOf(group).includes(at)) ?? []));
 
@@ -59,7 +65,7 @@ export function move(key, extending) {
   return true;
 }
 
-export function drawGrid() {
+function drawGrid() {
   const { cells, columns, side } = layout();
   $("#tiles").style.height = `${Math.ceil(cells.length / columns) * side}px`;
   const { scrollTop, clientHeight } = $("#grid");
@@ -87,13 +93,13 @@ export function drawGrid() {
 const heading = ({ number }) => element("div", { className: "tile group", onclick: () => toggleGroup(number) });
 
 function newTile({ number }) {
-  const zoom = (event) => (event.stopPropagation(), showLarge(number, state.news.listing));
+  const zoom = (event) => (event.stopPropagation(), look(number));
   const onclick = (event) => {
     point(number, event.shiftKey);
     if (!event.shiftKey) toggle();
   };
   const tile = element("div", { className: "tile", role: "option", onclick, ondblclick: zoom },
-    element("img", { src: `image/small/${number}?${state.news.listing}`, alt: "", draggable: false }),
+    element("img", { src: pictureOf(number), alt: "", draggable: false }),
     named(""),
     element("button", { onclick: zoom, tabIndex: -1, ariaLabel: "Look closer" }, "⤢"));
   tile.dataset.number = number;
@@ -102,10 +108,12 @@ function newTile({ number }) {
 
 function caption({ number, guess, confidence }) {
   const [{ view }, { label, status }] = [state.place, answerOf(number)];
-  if (view === "wrong") return `${label} → ${guess}?`;
-  if (view === "copies" || view === "unreadable") return label || status || (guess ? `${guess}?` : "no class?");
+  if (view === "wrong") return `${label} → ${guess || "no class"}?`;
+  if (view in MIXED || ["copies", "unreadable", "unusual"].includes(view)) return label ? `${label} ✓` : STATUSES[status] ?? (guess && `${guess}?`);
   return guess && percent(confidence);
 }
 
+drawWith(drawGrid);
+$("#all").onclick = toggleAll;
 $("#grid").onscroll = drawGrid;
 new ResizeObserver(drawGrid).observe($("#grid"));

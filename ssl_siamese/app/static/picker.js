@@ -5,12 +5,13 @@ import { $, element } from "./dom.js";
 const MOST_MATCHES = 7;
 
 export class Picker {
-  names = [];
+  isTyping = false;
   options = [];
   at = 0;
 
-  constructor(onPick) {
-    this.onPick = onPick;
+  // `onStart` and `onEnd` are called at the first letter, and when the box is empty again.
+  constructor(owner) {
+    this.owner = owner;
     this.box = $("#name");
     this.box.oninput = () => this.#match();
     this.box.onblur = () => this.#complete("");
@@ -32,8 +33,11 @@ export class Picker {
 
   #match() {
     const typed = this.box.value.trim();
+    if (typed && !this.isTyping) this.owner.onStart();
+    if (!typed && this.isTyping) this.owner.onEnd();
+    this.isTyping = Boolean(typed);
     const place = (name) => name.toLowerCase().indexOf(typed.toLowerCase());
-    const found = this.names.filter((name) => place(name) >= 0)
+    const found = (typed ? this.owner.names() : []).filter((name) => place(name) >= 0)
       .sort((a, b) => place(a) - place(b) || a.length - b.length).slice(0, MOST_MATCHES)
       .map((name) => ({ name }));
     // "shirt" is not short for "t-shirt", so only a name that starts so comes before a new class.
@@ -54,8 +58,8 @@ export class Picker {
   }
 
   #pick({ name, isNew }) {
+    this.owner.onPick(name, isNew);
     this.box.blur();
-    this.onPick(name, isNew);
   }
 
   #complete(text) {

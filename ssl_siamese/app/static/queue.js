@@ -1,16 +1,18 @@
 // The view of one image at a time.
 
-import { $ } from "./dom.js";
-import { CHECKS, state, upcoming } from "./state.js";
+import { $, toast } from "./dom.js";
+import { CHECKS, drawWith, pictureOf, state, upcoming, update } from "./state.js";
+import { look, moreLike } from "./viewer.js";
 
-const address = ({ number }) => `image/large/${number}?${state.news.listing}`;
+const address = ({ number }) => pictureOf(number, "large");
 const ahead = [new Image(), new Image(), new Image()];
 
-export function drawQueue() {
+drawWith(() => {
   const { asked, news, checksLeft } = state;
+  if (!news) return;
   const picture = $("#picture");
-  picture.hidden = !asked;
-  if (asked && picture.dataset.number !== String(asked.number)) {
+  picture.hidden = $("#tools").hidden = !asked || Boolean(state.trouble && picture.dataset.number !== String(asked.number));
+  if (asked && !state.trouble && picture.dataset.number !== String(asked.number)) {
     picture.dataset.number = asked.number;
     picture.removeAttribute("src"); // Never the last picture beside the next one's guess.
     picture.src = address(asked);
@@ -22,6 +24,18 @@ export function drawQueue() {
     : checksLeft ? `Random check: ${CHECKS - checksLeft + 1} of ${CHECKS}`
     : asked.picked === "random" ? "A random check"
     : !news.classes.length ? "What is this? Type a name for its class."
+    : news.ranking ? `This is among the least like “${news.classes[0]?.name}”. What is it?`
     : news.given < 20 ? "This one stands for many. What is it?"
     : "What is this?";
-}
+});
+
+$("#picture").onclick = $("#look").onclick = () => look(state.asked?.number);
+$("#explain").onclick = () => look(state.asked?.number, true);
+$("#more").onclick = () => moreLike(state.asked?.number);
+$("#picture").onerror = ({ target }) => {
+  const number = +target.dataset.number;
+  delete target.dataset.number;
+  if (state.trouble) return; // It is asked for again when the server is back.
+  toast("An image cannot be shown, and is passed over", 4);
+  update({ broken: new Set([...state.broken, number]) });
+};

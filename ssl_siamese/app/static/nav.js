@@ -1,0 +1,65 @@
+// The list of places on the left, the box that finds files, and a grid's title.
+
+import { remove, rename } from "./actions.js";
+import { $, count, element, fillButtons, images, named } from "./dom.js";
+import { go } from "./place.js";
+import { drawWith, grid, isGrid, isQueue, MIXED, NEXT, ORDERS, state, STATUSES } from "./state.js";
+
+const PLACES = { unfit: "Fit no class", wrong: "Look wrong", copies: "Copies", ...STATUSES, unreadable: "Cannot be read" };
+const WHOLE = { map: "Map", unusual: "Most unusual" };
+
+function places() {
+  const { news, place } = state;
+  const order = place.view in ORDERS ? place.view : "doubtful";
+  const others = Object.keys(PLACES).filter((view) => news.counts[view] || view === place.view);
+  return [
+    { to: NEXT, title: "Label", note: "" },
+    ...Object.keys(WHOLE).slice(0, news.given ? 2 : 1).map((view) => ({ to: { view, name: "" }, title: WHOLE[view], note: "" })),
+    ...news.classes.map(({ name, given, guessed }, at) => ({
+      to: { view: guessed || name === place.name ? order : "given", name },
+      title: name, note: `${count(given)} + ${count(guessed)}`, first: !at, hint: `${count(given)} yours, and ${count(guessed)} guessed`,
+    })),
+    ...others.map((view, at) => ({ to: { view, name: "" }, title: PLACES[view], note: count(news.counts[view] ?? 0), first: !at })),
+  ];
+}
+
+const isHere = ({ to }) => to.view === state.place.view && to.name === state.place.name;
+
+export function turn(step) {
+  const all = places();
+  go(all.at((Math.max(0, all.findIndex(isHere)) + step) % all.length).to);
+  $("#views [aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+export function nextOrder() {
+  const [orders, { view, name }] = [Object.keys(ORDERS), state.place];
+  if (view in ORDERS) go({ view: orders[(orders.indexOf(view) + 1) % orders.length], name });
+}
+
+drawWith(() => {
+  const { news, place, selected } = state;
+  if (!news) return;
+  $("#next").hidden = !isQueue();
+  $("#browse").hidden = !isGrid();
+  $("#atlas").hidden = place.view !== "map";
+  fillButtons($("#views"), places().map((entry) => ({
+    parts: [named(entry.title), element("small", {}, entry.note)], title: entry.hint ?? "",
+    className: entry.first ? "first" : "", ariaCurrent: isHere(entry), onclick: () => go(entry.to),
+  })));
+  const isClass = place.view in ORDERS;
+  $("#title h2").textContent = isClass ? place.name : place.view === "find" ? `Files with “${place.name}”` : { ...PLACES, ...WHOLE, ...MIXED }[place.view] ?? "";
+  $("#rename").hidden = $("#remove").hidden = $("#orders").hidden = !isClass;
+  fillButtons($("#orders"), Object.entries(ORDERS).map(([view, title]) =>
+    ({ parts: [title], ariaCurrent: view === place.view, onclick: () => go({ view, name: place.name }) })));
+  $("#selected").textContent = (selected.size ? `${count(selected.size)} selected of ` : "") + images(grid().cards.length);
+  $("#all").hidden = !grid().cards.length;
+  $("#empty").textContent = state.unlisted ? `Cannot show this: ${state.unlisted}` : state.listed && !grid().cards.length ? "There are no images here." : "";
+});
+
+$("#rename").onclick = rename;
+$("#remove").onclick = remove;
+$("#search").onsubmit = (event) => {
+  event.preventDefault();
+  const name = $("#find").value.trim();
+  if (name) go({ view: "find", name });
+};
