@@ -56,7 +56,7 @@ def test_a_bad_label_is_refused_and_saves_nothing(project):
     with pytest.raises(InputError, match=r"'x\.png' is no image"):
         project.add({"r0.png": "red", "x.png": "red"})
     assert not Path("photos-labels.csv").exists()
-    with pytest.raises(InputError, match="two classes"):
+    with pytest.raises(InputError, match="needs labels"):
         project.guesses()
 
 

@@ -32,10 +32,14 @@ def runs(row: str) -> list[dict[str, str]]:
 
 
 def headline() -> Table:
-    yield ["Data, labels", "The paper's best", "`strong`'s first fit", "`strong`"]
-    for dataset in filter(lambda name: runs(f"{name}/strong"), DATASETS):
-        ours = (error(f"{dataset}/strong", key) for key in ("supervised_only_error", "test_error"))
-        yield [_setting(dataset), _papers_best(dataset), *ours]
+    rows = {"knn": "`standard`, 1-NN", "llgc": "`standard`, LLGC", "strong": "`strong`"}
+    yield ["Data, labels", "The paper's best", *rows.values()]
+    for dataset in filter(lambda name: all(runs(f"{name}/{row}") for row in rows), DATASETS):
+        yield [
+            _setting(dataset),
+            _papers_best(dataset),
+            *(error(f"{dataset}/{row}") for row in rows),
+        ]
 
 
 def study() -> Table:

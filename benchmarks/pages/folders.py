@@ -22,12 +22,12 @@ def headline() -> Table:
     methods = ("transfer", "logistic")
     yield ["Images", *(METHODS[method] for method in methods)]
     for title, sets in [*((title, [name]) for name, title in SETS.items()), ("All eight", SETS)]:
-        yield [title, *(_cell("cases", method, sets, CASES) for method in methods)]
+        yield [title, *(cell("cases", method, sets, CASES) for method in methods)]
 
 
 def cases() -> Table:
     def row(title: str, called: str, sets: Collection[str], of: Collection[str], by: str = ""):
-        return [title, called, *(_cell("cases", method + by, sets, of) for method in METHODS)]
+        return [title, called, *(cell("cases", method + by, sets, of) for method in METHODS)]
 
     yield ["Set", "Labels a class", *METHODS.values()]
     for whole, sets in {"Specialist sets": SPECIALIST, "Photos": PHOTOS}.items():
@@ -43,8 +43,8 @@ def choosing() -> Table:
     cases = [f"{way}/{count}" for count in (40, 100) for way in ("suggest", "random")]
     yield ["Set", "40 suggested", "40 at random", "100 suggested", "100 at random"]
     for name, title in SETS.items():
-        yield [title, *(_cell("choosing", "error", [name], [case]) for case in cases)]
-    yield ["Tiles: defects found", *(_cell("choosing", "found", ["tiles"], [c]) for c in cases)]
+        yield [title, *(cell("choosing", "error", [name], [case]) for case in cases)]
+    yield ["Tiles: defects found", *(cell("choosing", "found", ["tiles"], [c]) for c in cases)]
 
 
 def estimates() -> Table:
@@ -73,7 +73,7 @@ def outliers() -> Table:
     measures |= {"error": "Error on those", "predict_error": "As new images"}
     yield ["Images", *measures.values()]
     for case, title in {"rubbish": "From another set", "forgotten": "Of two lost classes"}.items():
-        yield [title, *(_cell("outliers", measure, PHOTOS, [case]) for measure in measures)]
+        yield [title, *(cell("outliers", measure, PHOTOS, [case]) for measure in measures)]
 
 
 def audit() -> Table:
@@ -81,25 +81,30 @@ def audit() -> Table:
     changes |= {"similar 5": "5%, to a similar class", "similar 20": "20%, to a similar class"}
     yield ["Labels changed", "`audit`", "cleanlab", "Percent flagged"]
     for case, title in changes.items():
-        found = (_cell("audit", method, SETS, [case], 2) for method in ("audit", "cleanlab"))
-        yield [title, *found, _cell("audit", "flagged", SETS, [case])]
-    yield ["None", "", "", _cell("audit", "flagged", SETS, ["clean 0"])]
+        found = (cell("audit", method, SETS, [case], 2) for method in ("audit", "cleanlab"))
+        yield [title, *found, cell("audit", "flagged", SETS, [case])]
+    yield ["None", "", "", cell("audit", "flagged", SETS, ["clean 0"])]
 
 
 def _rows(part: str, sets: Collection[str], cases: Collection[str]) -> list[Figures]:
     return [
-        {key: float(cell) for key, cell in row.items() if key not in ("set", "case")}
+        {key: float(text) for key, text in row.items() if text and key not in ("set", "case")}
         for row in read_rows(RESULTS / f"folders_{part}.csv")
         if row["set"] in sets and row["case"] in cases
     ]
 
 
-def _cell(
-    part: str, measure: str, sets: Collection[str], cases: Collection[str], digits: int = 1
+def cell(
+    part: str,
+    measure: str,
+    sets: Collection[str],
+    cases: Collection[str],
+    digits: int = 1,
+    most_seeds: int = 3,
 ) -> str:
     """The mean over the sets and cases, with its deviation over the seeds."""
     rows = _rows(part, sets, cases)
-    seeds = sorted({row["seed"] for row in rows})
+    seeds = sorted({row["seed"] for row in rows})[:most_seeds]
     return spread([mean(r[measure] for r in rows if r["seed"] == seed) for seed in seeds], digits)
 
 

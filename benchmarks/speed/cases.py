@@ -163,4 +163,10 @@ CASES = {
         {"10,000 images": ("page:label", 10_000), "100,000 images": ("page:label", 100_000)},
         "longest s",
     ),
+    "map": Case(
+        "the page's map, while a label comes about each second",
+        "digits",
+        {"10,000 images": ("page:mapped", 10_000), "100,000 images": ("page:mapped", 100_000)},
+        "a label s",
+    ),
 }

@@ -71,7 +71,11 @@ class Atlas:
     ) -> dict[str, Any]:
         rows = (projection.regions == number).nonzero()[:, 0]
         places, classes = projection.places[rows], labels[rows][labels[rows] >= 0]
-        central = rows[(places - places.mean(dim=0)).norm(dim=1).argsort()[:FACES]]
+        # Evenly from end to end, so that a region of two kinds shows both.
+        along = (centred := places - places.mean(dim=0)) @ torch.linalg.eigh(centred.T @ centred)[
+            1
+        ][:, -1]
+        faces = rows[along.argsort()[((torch.arange(FACES) + 0.5) * len(rows) / FACES).long()]]
         return {
             "number": number,
             "size": len(rows),
@@ -79,7 +83,7 @@ class Atlas:
             "mostly": found.corpus.classes[classes.mode().values] if len(classes) else "",
             "novelty": float(found.novelty[rows].mean()),
             "centre": places.mean(dim=0).tolist(),
-            "faces": self._numbers(found, central),
+            "faces": self._numbers(found, faces),
         }
 
     def _numbers(self, found: Findings, rows: Tensor) -> list[int]:
@@ -89,6 +93,6 @@ class Atlas:
         yield_to_others()
         live = self.session.project.live
         assert live is not None
-        self.projection = Projection.of(live.transducer.points, len(live.row_of))
+        self.projection = Projection.of(live.transducer.looks())
         self.session.guessed_at += 1
         self.session.announce()

@@ -199,7 +199,8 @@ class Corpus:
         counts = torch.bincount(labels[labels >= 0], minlength=len(self.classes)).tolist()
         if len(counts) < fewest_classes:
             found = f"only one class, {self.classes[0]!r}" if counts else "none"
-            raise InputError(f"training needs labels of two classes or more, and found {found}")
+            needed = "labels of two classes or more" if fewest_classes > 1 else "labels"
+            raise InputError(f"training needs {needed}, and found {found}")
         if 0 in counts:
             raise InputError(f"the class {self.classes[counts.index(0)]!r} has no labeled image")
         return counts

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ssl_siamese.labeling.metric import Components
-from ssl_siamese.labeling.search.cosine import PointsOf, nearest, sample
+from ssl_siamese.labeling.search.cosine import nearest, sample
 
 # t-SNE lays out so many images. Each other one is put beside those that it is most like.
 LANDMARKS, DIMENSIONS = 2500, 50
@@ -25,13 +25,11 @@ class Projection:
     regions: Tensor
 
     @classmethod
-    def of(cls, points: PointsOf, count: int) -> "Projection":
+    def of(cls, points: Tensor) -> "Projection":
         from sklearn.cluster import KMeans  # Slow to import.
 
+        count, reduced = len(points), normalize(Components(points)(points)[:, :DIMENSIONS], dim=1)
         rows = sample(torch.arange(count), LANDMARKS)
-        components = Components(points(rows))
-        parts = (components(points(some)) for some in torch.arange(count).split(4096))
-        reduced = normalize(torch.cat([part[:, :DIMENSIONS] for part in parts]), dim=1)
         laid = torch.from_numpy(two_dimensional(reduced[rows].numpy())).float()
         laid = (laid - laid.amin(dim=0)) / (laid.amax(dim=0) - laid.amin(dim=0)).clamp(min=1e-9)
         laid = MARGIN + (1 - 2 * MARGIN) * laid

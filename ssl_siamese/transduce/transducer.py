@@ -169,6 +169,12 @@ class Transducer:
         """Return what suggestions and the audit compare images by. No label has a part in it."""
         return normalize(self._smooth[self.node_of[rows]] - self._centre, dim=1).cpu()
 
+    def looks(self) -> Tensor:
+        """Return what the map goes by. Spread over the graph, its images would lie in heaps."""
+        thirds = (part[:, : part.shape[1] // 3] for part in (self._smooth, self.spread.features))
+        both = [normalize(part - part.mean(dim=0), dim=1) for part in thirds]
+        return torch.cat(both, dim=1)[self.node_of].cpu()
+
     @cached_property
     def components(self) -> Components:
         return Components(self.inputs)

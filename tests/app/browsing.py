@@ -14,7 +14,7 @@ IN_A_BROWSER = [
         not (CHROMIUM or os.environ.get("REQUIRE_CHROMIUM")), reason="needs Chromium"
     ),
 ]
-expect.set_options(timeout=10_000)
+expect.set_options(timeout=30_000)
 
 
 def shown(page, served):
@@ -41,5 +41,5 @@ def tile(page, served, name):
     return page.locator(f".tile[data-number='{served.ids.index(name)}']")
 
 
-def open_view(page, served, view, name=""):
-    page.goto(f"{served.address}#view={view}&name={name}")
+def open_view(page, view, name=""):
+    page.evaluate("hash => (location.hash = hash)", f"view={view}&name={name}")

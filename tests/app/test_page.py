@@ -46,7 +46,7 @@ def test_from_no_classes_to_accepted_guesses_by_keyboard(page, served):
 
 def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
     with_three_classes(page, served)
-    open_view(page, served, "doubtful", "red")
+    open_view(page, "doubtful", "red")
     expect(page.locator(".tile")).to_have_count(11)
     first = served.grid("doubtful", "red")[0][:3]
     press(page, "Alt+2", "Enter", "Delete")
@@ -71,7 +71,7 @@ def test_many_are_confirmed_or_moved_in_a_grid_and_classes_merge(page, served):
 def test_a_grid_saves_what_it_shows_and_follows_other_tabs(page, served):
     with_three_classes(page, served)
     served.label({"r1.png": ""}, status="skipped")
-    open_view(page, served, "doubtful", "red")
+    open_view(page, "doubtful", "red")
     expect(page.locator(".tile")).to_have_count(10)
     press(page, "Control+a")
     served.label({"r2.png": "green"})
@@ -163,7 +163,7 @@ def test_a_long_grid_holds_only_the_rows_in_view(page, served, monkeypatch):
     cards = [[100 + n, "red", 0.5] for n in range(50_000)]
     # Not page.route, which a request can slip past on a page that has already loaded.
     monkeypatch.setattr(served.server.views, "grid", lambda view, name: [cards])
-    open_view(page, served, "doubtful", "red")
+    open_view(page, "doubtful", "red")
     expect(page.locator("#selected")).to_have_text("50,000 images")
     press(page, "End")
     expect(page.locator(".tile.cursor")).to_be_in_viewport()

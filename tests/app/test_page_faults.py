@@ -87,7 +87,7 @@ def test_an_answer_goes_where_it_was_seen_to_go_whatever_another_tab_does(page, 
     page.locator("#dismiss").click()
     assert served.saved() == THREE | {image: "blue"}
 
-    open_view(page, served, "doubtful", "red")
+    open_view(page, "doubtful", "red")
     chosen = next(name for name in ("r5.png", "r6.png") if name != image)
     tile(page, served, chosen).click()
     page.keyboard.type("gre")
@@ -159,7 +159,7 @@ def test_finish_and_its_report_agree_with_the_page_and_outlast_the_server(
     right = {f"{name[0]}{n}.png": name for name in THREE.values() for n in range(7)}
     served.label(right | {"r7.png": "blue", "g7.png": "red"}, picked="random")
     served.label({"b9.png": ""}, picked="", status="skipped")
-    open_view(page, served, "wrong")
+    open_view(page, "wrong")
     tile(page, served, "r7.png").click()
     press(page, "Alt+k")
     expect(page.locator(".tile")).to_have_count(1)

@@ -40,3 +40,11 @@ export function drawProgress(id, progress) {
   if (share === null) $(`${id} progress`).removeAttribute("value");
   else $(`${id} progress`).value = share;
 }
+
+const DOUBLE_CLICK = 400; // In milliseconds.
+let [click, before] = [null, null];
+addEventListener("click", (event) => event.isTrusted && event.detail && ([click, before] = [event, click]), true);
+
+// By time and place too, since not every browser and pointer counts its clicks.
+export const isSecondClick = (event) => event.detail > 1 || (event === click && before
+  && event.timeStamp - before.timeStamp < DOUBLE_CLICK && Math.hypot(event.x - before.x, event.y - before.y) < 4);

@@ -36,7 +36,7 @@ drawWith(() => {
   $("#none").disabled = $("#skip").disabled = $("#keep").disabled = !cards.length;
   $("#skip kbd").textContent = isOne ? "→" : `${MODIFIER} →`;
   $("#undo").disabled = !state.done.length;
-  $("#redo").disabled = !state.undone.length;
+  $("#redo").hidden = !state.undone.length;
   $("#name").placeholder = news.classes.length ? "Type a class, old or new" : "Name its class";
   $("#touches").textContent = isOne || !cards.length ? "" : `For ${images(cards.length)}:`;
   fillButtons($("#classes"), news.classes.map((known) => ({

@@ -1,6 +1,6 @@
 // A grid of any length: only the rows in view are in the page.
 
-import { $, count, element, named, percent } from "./dom.js";
+import { $, count, element, isSecondClick, named, percent } from "./dom.js";
 import { answerOf, drawWith, grid, isOpen, MIXED, pictureOf, state, STATUSES, update } from "./state.js";
 import { look } from "./viewer.js";
 
@@ -97,8 +97,9 @@ function newTile({ number }) {
   const onclick = (event) => {
     point(number, event.shiftKey);
     if (!event.shiftKey) toggle();
+    if (isSecondClick(event)) look(number);
   };
-  const tile = element("div", { className: "tile", role: "option", onclick, ondblclick: zoom },
+  const tile = element("div", { className: "tile", role: "option", onclick },
     element("img", { src: pictureOf(number), alt: "", draggable: false }),
     named(""),
     element("button", { onclick: zoom, tabIndex: -1, ariaLabel: "Look closer" }, "⤢"));

@@ -32,7 +32,7 @@ function paint() {
   const [pen, colours, ink] = [canvas.getContext("2d"), map.classes.map(colourOf), getComputedStyle(canvas).color];
   const side = Math.min(9, Math.max(2.5, Math.sqrt((canvas.clientWidth * canvas.clientHeight * sight.zoom) / map.x.length) / 4));
   const colourAt = (at) => colouring === "class" ? colours[map.labels[at]] ?? NO_CLASS
-    : HEAT[Math.round((colouring === "novelty" ? map.novelty[at] : 100 - map.confidence[at]) / 10)];
+    : HEAT[Math.round(10 * (colouring === "novelty" ? (map.novelty[at] / 100) ** 3 : 1 - map.confidence[at] / 100))];
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.strokeStyle = ink;
   for (const isGiven of [0, 1]) {
@@ -129,7 +129,7 @@ drawWith(() => {
     return {
       parts: [
         ...faces.map((face) => element("img", { src: pictureOf(face), alt: "", loading: "lazy" })),
-        element("small", {}, `${images(size)}${mostly && `, mostly ${mostly}`}. ${given ? count(given) : "None"} labeled.`),
+        element("small", {}, `${count(given)} of ${count(size)} labeled${mostly && ` · ${mostly}?`}`),
       ],
       onclick: () => go({ view: "region", name: String(number) }), onfocus: light, onmouseenter: light, onblur: dim, onmouseleave: dim,
     };

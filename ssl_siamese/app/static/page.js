@@ -5,7 +5,7 @@ import "./keys.js";
 import "./map.js";
 import "./queue.js";
 import "./status.js";
-import { MODIFIER } from "./dom.js";
+import { isSecondClick, MODIFIER } from "./dom.js";
 import { listen } from "./link.js";
 import { recall } from "./memory.js";
 import { go, placeInAddress } from "./place.js";
@@ -24,7 +24,7 @@ for (const key of document.querySelectorAll("kbd, dt")) key.textContent = key.te
 // After a click, Enter should accept the guess, and not press that button again.
 addEventListener("mousedown", (event) => event.target.closest("body > :not(dialog) button") && event.preventDefault());
 // The second click of a double click would answer for the next image.
-addEventListener("click", (event) => event.detail > 1 && event.target.closest("footer, #question") && !event.target.closest("#undo, #redo") && event.stopPropagation(), true);
+addEventListener("click", (event) => isSecondClick(event) && event.target.closest("footer, #question") && !event.target.closest("#undo, #redo") && event.stopPropagation(), true);
 addEventListener("beforeunload", (event) => state.unsaved.length && !state.isLeaving && event.preventDefault());
 
 listen(onNews);
