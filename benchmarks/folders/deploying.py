@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.folders.sets import SPECIALIST, Encoder, Images, Rows, drawn, labeled, percent, run
 from ssl_siamese.evaluation import recall
 from ssl_siamese.labeling.drift import has_drifted
-from ssl_siamese.labeling.novelty import Novelty
+from ssl_siamese.labeling.unusualness import Novelty
 from ssl_siamese.models import Classifier
 
 OWN, LABELS_A_CLASS, BATCH = 600, "10", 100

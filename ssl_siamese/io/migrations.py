@@ -25,6 +25,7 @@ MOVED_MODULES = {
     "data.images.reading": "images.reading",
     "labeling.memory": "labeling.outliers",
     "labeling.nearest": "labeling.knn",
+    "labeling.novelty": "labeling.outliers",
     "methods.unlabeled_losses": "selftrain.steps",
     "models.backbone": "models.backbones.backbone",
     "models.head": "models.networks.linear",

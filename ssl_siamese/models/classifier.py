@@ -14,11 +14,11 @@ from ssl_siamese.datasets.split import rows_of
 from ssl_siamese.errors import InputError
 from ssl_siamese.images.encoding import Encoder, Pixels, encode_all
 from ssl_siamese.labeling.guess import UNFAMILIAR
-from ssl_siamese.labeling.novelty import Novelty
 from ssl_siamese.labeling.outliers import MemoryBank
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.labeling.search.cosine import sample
 from ssl_siamese.labeling.search.exact import class_distances
+from ssl_siamese.labeling.unusualness import Novelty
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.embedder import Embedder
 from ssl_siamese.models.examples import Examples, from_before

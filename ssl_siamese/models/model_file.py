@@ -15,8 +15,8 @@ from ssl_siamese.images.encoding import Pixels
 from ssl_siamese.images.reading import Reading
 from ssl_siamese.io import migrations
 from ssl_siamese.io.storage import as_torch_file, read_json, read_tensors, write_tensors
-from ssl_siamese.labeling.novelty import Novelty
 from ssl_siamese.labeling.outliers import MemoryBank
+from ssl_siamese.labeling.unusualness import Novelty
 from ssl_siamese.models.backbones.adapted import AdaptedBackbone
 from ssl_siamese.models.backbones.backbone import Backbone
 from ssl_siamese.models.blueprint import Blueprint

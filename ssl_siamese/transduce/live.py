@@ -16,8 +16,8 @@ from ssl_siamese.evaluation.estimate import estimate_of
 from ssl_siamese.folder.entries import Entry
 from ssl_siamese.folder.source import said_of
 from ssl_siamese.labeling import UNLABELED
-from ssl_siamese.labeling.novelty import Novelty
 from ssl_siamese.labeling.predictions import Predictions
+from ssl_siamese.labeling.unusualness import Novelty
 from ssl_siamese.models import Classifier
 from ssl_siamese.transduce.audit import Audit
 from ssl_siamese.transduce.head import fitted_head

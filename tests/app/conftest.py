@@ -100,7 +100,7 @@ def served(serve, colours):
 
 @pytest.fixture(scope="module")
 def browser():
-    """``FIREFOX=/usr/bin/firefox-esr`` runs the tests in that. Its version 153 needs Playwright 1.58."""
+    """``FIREFOX=/usr/bin/firefox-esr`` tests in that. Its version 153 needs Playwright 1.58."""
     with sync_playwright() as playwright:
         if firefox := os.environ.get("FIREFOX"):
             yield playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)

@@ -136,7 +136,7 @@ def test_a_papers_table_has_methods_as_rows_and_the_best_in_bold(cli, quick):
     assert cli("report", "runs", "--latex", "table.tex")[0] == 0
     text, summary = Path("table.tex").read_text(), rows("runs/summary.csv")
     assert r"Method & 20 labels & 30 labels \\" in text and "over 1 seed." in text
-    assert r"a\_b \& 5\%, labeler=llgc$^\ddagger$" in text
+    assert r"a\_b \& 5\%$^\ddagger$" in text
     for count in ("20", "30"):
         best = min(float(r["test_error_mean"]) for r in summary if r["dataset.n_labeled"] == count)
         assert rf"\textbf{{{best:.2f}}}" in text

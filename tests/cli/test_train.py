@@ -66,7 +66,7 @@ def test_a_run_writes_what_the_design_says(cli, quick):
 def test_the_split_is_the_same_for_any_network_and_labeler(cli, quick):
     cli("train", *quick, "hydra.run.dir=a")
     cli("train", *quick, "model=small_2d", "labeler=llgc", "meta_iterations=0", "hydra.run.dir=b")
-    given = [[row for row in labels(name) if row["source"] == "given"] for name in "ab"]
+    given = [[row["id"] for row in labels(name) if row["source"] == "given"] for name in "ab"]
     assert given[0] == given[1]
     assert result("b")["test_error"] == result("b")["supervised_only_error"]
 

@@ -78,7 +78,8 @@ def test_products_in_8_bits_do_not_overflow():
 
 def test_merging_keeps_the_sum_and_the_class_token():
     tokens, sizes = torch.randn(26, 4), torch.randint(1, 4, (26,)).float()
-    fewer, larger = merge(tokens, sizes, tokens, torch.rand(26))
+    fewer, larger, moved = merge(tokens, sizes, tokens, torch.rand(26))
+    torch.testing.assert_close(moved.bincount(sizes), larger)
     assert len(fewer) == 21 and torch.allclose(fewer[0], tokens[0])
     torch.testing.assert_close(larger @ fewer, sizes @ tokens)
 

@@ -8,7 +8,7 @@ from torch.nn.functional import cosine_similarity, normalize
 from ssl_siamese.errors import InputError
 from ssl_siamese.evaluation import recall
 from ssl_siamese.labeling.drift import has_drifted
-from ssl_siamese.labeling.novelty import MEAN_POWER, Novelty
+from ssl_siamese.labeling.unusualness import MEAN_POWER, Novelty
 
 
 def slow_distance(point, others):

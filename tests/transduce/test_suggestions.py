@@ -11,7 +11,7 @@ def test_suggestions_visit_each_unlabeled_cluster_the_largest_first():
     suggester, given = Suggester(points.__getitem__, torch.arange(120), 0), torch.tensor([0])
 
     def rows(known, count):
-        return [row for row, _ in suggester.pick(known, None, ["suggested"] * count)]
+        return [row for row, _ in suggester.pick(known, None, ["suggested"] * count, known[:0])]
 
     assert clusters[rows(given, 3)].tolist() == [2, 3, 1]
     assert sorted(rows(given, 500)) == list(range(1, 120))
