@@ -61,13 +61,14 @@ class Actions:
             if spelling(was.label) != spelling(to.label):  # Its class may be spelled anew since.
                 was = was._replace(label=was.label and class_named(was.label, self.store.keys))
             changes[name] = to, was
-        return self.store.change(changes, is_undoing=True)
+        return self.store.revert(changes)
 
     def _rename(self, body: Body) -> Changes:
-        return self.store.rename(body["old"], body["name"] or " ")
+        return self.store.rename(body["old"], body["name"] or " ", body.get("seen", ""))
 
     def _delete(self, body: Body) -> Changes:
-        return self.store.rename(class_named(body["name"], self.store.keys), "")
+        name = class_named(body["name"], self.store.keys)
+        return self.store.rename(name, "", body.get("seen", ""))
 
     def _settle(self, body: Body) -> Changes:
         return self.store.settle(body["folder"], body["is_class"] is True)

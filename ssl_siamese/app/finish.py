@@ -48,8 +48,8 @@ class Finish:
     def start(self, sort: bool) -> None:
         if not self.store.classes:
             raise InputError("label some images first")
+        self.store.refresh()
         if self.lock.acquire(blocking=False):
-            self.store.refresh()
             first: dict[str, Any] = {
                 "line": "Starting",
                 "share": None,

@@ -89,8 +89,9 @@ class Server:
             raise HTTPException(404)
         if name != "report.html":
             return FileResponse(self.finish.results / name, filename=name)
-        answered = self.store.entries.keys() if state["stale"] else ()
-        page = report_of(Summary.of(self.finish.results), FromPage("../", state["stale"], answered))
+        labels = {name: entry.label for name, entry in self.store.entries.items()}
+        now = FromPage("../", state["stale"], labels, self.store.memo.kept)
+        page = report_of(Summary.of(self.finish.results), now)
         return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
 
     async def act(self, request: Request) -> Response:

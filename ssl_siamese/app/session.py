@@ -47,6 +47,7 @@ class Session:
         version: Rises whenever the page should look again.
         guessed_at: Rises whenever there are new guesses.
         trouble: Why a table that the user has edited cannot be read.
+        unsketched: Why the images cannot be ranked by one class.
         checked: The last findings whose folds and audit were finished.
         progress: The ``title``, ``done`` and ``total`` of the reading, until it ends.
     """
@@ -62,7 +63,7 @@ class Session:
         self.stale, self.unchecked, self.stopped = (threading.Event() for _ in range(3))
         self.version, self.guessed_at, self.trouble = 0, 0, ""
         self.reading, self.picking = project.reading, threading.Lock()
-        self.is_read = False
+        self.is_read, self.unsketched = False, ""
         self.threads: list[threading.Thread] = []
 
     def start(self) -> None:
@@ -149,8 +150,11 @@ class Session:
                 self.progress = None
                 self.announce()
 
-        with suppress(StoppedError):
-            self.project.sketch(counting)
+        try:
+            with suppress(StoppedError):
+                self.project.sketch(counting)
+        except InputError as error:  # The checks go on, since a second class needs no sketches.
+            self.unsketched = str(error)
 
     @contextmanager
     def _counting(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
@@ -182,6 +186,7 @@ class Session:
                 continue
             assert self.latest is not None
             live, put_off = self.latest.live, 0
+            self.unsketched = ""
             if self.is_read and self.latest.found.is_ranking:
                 self._sketch()
             exact = live.find(self.project.given.entries)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from ssl_siamese.datasets.classes import class_named
+from ssl_siamese.errors import InputError
 from ssl_siamese.folder.entries import NOTHING, Entry
 from ssl_siamese.folder.given_labels import Changes, GivenLabels
 
@@ -56,12 +57,25 @@ class LabelStore:
         with self.lock:
             made, kept = self.given.change(changes), dict(self.memo.kept)
             for name in made:
-                (was, to), was_kept = changes[name], kept.pop(name, None)
-                if to.label and to.label == was.label and not (is_undoing and was_kept):
-                    kept[name] = to.label
+                (was, to), labels = changes[name], set(kept.get(name, ()))
+                if to.label and to.label == was.label:
+                    kept[name] = sorted(labels ^ {to.label} if is_undoing else labels | {to.label})
+            kept = {name: labels for name, labels in kept.items() if labels}
             self.revision += kept != self.memo.kept
             self.memo.kept = kept
             self._publish()
+            return made
+
+    def revert(self, changes: Changes) -> Changes:
+        """Where these take back a class's renaming, its old name means that class again."""
+        with self.lock:
+            before, made = self.keys, self.change(changes, is_undoing=True)
+            for new, old in {(was.label, to.label) for was, to in made.values()}:
+                past = [rename for rename in self.renames if rename[1:] == (old, new)]
+                if past and old not in before and new in self.keys:  # It was a merge.
+                    self.renames = [rename for rename in self.renames if rename != past[-1]]
+                elif past and old not in before:
+                    self.renames = [*self.renames, (self.revision, new, old)]
             return made
 
     def revision_in(self, mark: str) -> int | None:
@@ -80,18 +94,22 @@ class LabelStore:
 
         return renamed
 
-    def rename(self, old: str, new: str) -> Changes:
+    def rename(self, old: str, new: str, seen: str = "") -> Changes:
         """To the name of another class, it merges the two. To no name, it deletes the class."""
         with self.lock:
             self.refresh()
+            if old not in self.keys or self.renaming(seen)(old) != old:
+                raise InputError(f"there is no class {old!r} any more")
             new = new and class_named(new, (name for name in self.keys if name != old))
-            if new and new not in self.keys and old in self.keys:
+            if new == old:
+                return {}
+            if new and new not in self.keys:
                 self.memo.keys[new] = self.keys[old]
             away = ((answer.file, answer.entry) for answer in self.given.answers.away)
             members = {n: e for n, e in (*away, *self.given.entries.items()) if e.label == old}
-            kept = {name: new for name, label in self.memo.kept.items() if new and label == old}
             made = self.change({n: (e, e._replace(label=new)) for n, e in members.items()})
-            self.memo.kept |= kept
+            kept = {name: labels for name, labels in self.memo.kept.items() if name in made}
+            self.memo.kept |= {n: sorted({*k, new}) for n, k in kept.items() if new and old in k}
             self.memo.save()
             self.renames = self.renames + [(self.revision, old, new)] * bool(made and new)
             return made
@@ -99,11 +117,13 @@ class LabelStore:
     def settle(self, folder: str, is_class: bool) -> Changes:
         """Answer whether a new subfolder is a class. Until then it is, as in every command."""
         with self.lock:
-            names = self.proposed.get(folder, [])
+            names = [] if is_class else self.proposed.get(folder, [])
+            made = self.change(dict.fromkeys(names, (Entry(folder), NOTHING)))
             self.proposed = {name: ids for name, ids in self.proposed.items() if name != folder}
             self.memo.asked = [*(self.memo.asked or ()), folder]
             self.memo.albums += [folder] * (not is_class)
-            return self.change({} if is_class else dict.fromkeys(names, (Entry(folder), NOTHING)))
+            self.memo.save()
+            return made
 
     def _publish(self) -> None:
         self.published = self.given.entries

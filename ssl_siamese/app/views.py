@@ -48,29 +48,34 @@ class Views:
 
     def state(self, keys: dict[str, int]) -> dict[str, Any]:
         session, version, is_current = self.session, self.session.version, self.session.is_current
-        said = [entry for name, entry in self.store.entries.items() if name in self.to_label]
+        entries, latest = self.store.entries, session.latest
+        said = [entry for name, entry in entries.items() if name in self.to_label]
+        unreadable = (
+            {n for n in latest.found.corpus.skipped if n not in entries} if latest else set()
+        )
         given, statuses = Counter(e.label for e in said), Counter(e.status for e in said)
         state: dict[str, Any] = {
             "version": version,
             "current": is_current,
             "guessed_at": session.guessed_at,
-            "checked": is_current and bool(session.latest and session.latest.found.is_checked),
+            "checked": is_current and bool(latest and latest.found.is_checked),
             "listing": self.listing,
             "folder": self.project.source.root.resolve().name,
             "file": str(self.project.given.path),
             "total": len(self.to_label),
             "given": len(said) - given[""],
+            "whole": len(said) + len(unreadable & self.to_label) == len(self.to_label),
             "progress": session.progress and dict(session.progress),
-            "error": session.error or session.trouble,
+            "error": session.error or session.trouble or session.unsketched,
             "proposed": [(name, len(ids)) for name, ids in self.store.proposed.items()],
             "counts": {"none": statuses["none"], "skipped": statuses["skipped"]},
-            "ranking": bool(session.latest and session.latest.found.is_ranking),
+            "ranking": bool(latest and latest.found.is_ranking),
             "next": [],
             "checks": [],
             "trust": self._trust(),
         }
         guessed: dict[str, int] = {}
-        if latest := session.latest:
+        if latest:
             found = latest.found
             guessed = dict(zip(found.corpus.classes, found.counts.tolist(), strict=True))
             state["next"] = self._queue(found, latest.picks)

@@ -28,5 +28,7 @@ def run(options: Namespace) -> int:
         log.info(
             f"{sum(row['flagged'] for row in rows):,} of {len(rows):,} labels look wrong: %s", out
         )
+        if held_out := sum(row["flagged"] for row in rows if row["split"]):
+            log.info(f"Held-out images, which the page and the report do not list: {held_out:,}.")
         log.info(f"Took {time.monotonic() - options.started:,.0f} s.")
     return 0

@@ -148,7 +148,7 @@ class Corpus:
     numbers_classes: bool = False
     n_patterns: int = 0
     sketch: tuple[int, int] | None = None
-    kept: Mapping[str, str] = field(default_factory=dict)
+    kept: Mapping[str, list[str]] = field(default_factory=dict)
     is_pretrained: bool = False
     bands: Sequence[int] | None = None
     reading: Reading | None = None

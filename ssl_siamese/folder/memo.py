@@ -18,7 +18,8 @@ class Memo:
 
     Attributes:
         keys: Each class's place among the keys. One that has gone gets it back, if it is free.
-        kept: By id, the labels that looked wrong, and that the user stands by.
+        kept: By id, the labels that looked wrong, and that the user stands by. An earlier
+            one stays, since the change away from it may be undone.
         albums: The subfolders that the user has said are no classes.
         live: The classes that there are now.
         folder, folders: The folder's name and its class folders, when the answers were last saved.
@@ -28,7 +29,7 @@ class Memo:
 
     path: Path
     keys: dict[str, int] = field(default_factory=dict)
-    kept: dict[str, str] = field(default_factory=dict)
+    kept: dict[str, list[str]] = field(default_factory=dict)
     albums: list[str] = field(default_factory=list)
     live: tuple[str, ...] = ()
     folder: str = ""

@@ -76,7 +76,7 @@ def audit_rows(corpus: Corpus, found: Audit, given: GivenLabels | None) -> list[
     carry, rows = _Carrier(given, [ids[row] for row in found.rows.tolist()]), []
     for row, guess, score, flagged in zip(*(column.tolist() for column in found), strict=True):
         name, entry = ids[row], said[ids[row]]
-        cells = [names[guess], round(score, 4), flagged and kept.get(name) != entry.label]
+        cells = [names[guess], round(score, 4), flagged and entry.label not in kept.get(name, ())]
         rows.append([name, entry.label, *cells, entry.picked, *carry(name, entry)])
     return [dict(zip(AUDIT_HEADER, row, strict=True)) for row in rows]
 

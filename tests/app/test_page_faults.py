@@ -180,6 +180,9 @@ def test_finish_and_its_report_agree_with_the_page_and_outlast_the_server(
     page.get_by_role("link", name="Check the given labels").click()
     expect(tile(page, served, "g7.png")).to_be_visible()
     assert [r["file"] for r in served.server.session.project.audit() if r["flagged"]] == ["g7.png"]
+    keeping = served.label({"g7.png": "red"}, seen="red")[1]["changes"]
+    assert b"Check the given labels" not in served.raw(f"/{served.token}/results/report.html")[1]
+    served.post("revert", changes=keeping)
 
     page.goto("about:blank")
     served.stop()
@@ -190,3 +193,59 @@ def test_finish_and_its_report_agree_with_the_page_and_outlast_the_server(
     finish = again.settled(lambda state: state["finish"]["stage"] == "done")["finish"]
     assert (finish["stale"], finish["sorted_stale"]) == (False, True)
     assert not json.loads(Path("photos-results/review.json").read_text())["suspects"]
+
+
+def test_a_dialog_is_about_the_class_that_it_was_opened_for(page, served):
+    with_three_classes(page, served)
+    open_view(page, "given", "red")
+    page.locator("#remove").click()
+    served.post("rename", old="red", name="blue")
+    expect(page.locator("#title h2")).to_have_text("blue")
+    page.locator("#deleting [value=yes]").click()
+    expect(page.locator("#alert")).to_contain_text("no class 'red' any more")
+    assert served.saved() == THREE | {"r0.png": "blue"}
+
+
+def test_typing_outlasts_another_window_ends_with_undo_and_frees_the_keys_when_erased(page, served):
+    with_three_classes(page, served)
+    first = shown(page, served)
+    page.keyboard.type("x")
+    press(page, "Backspace", "Alt+1")
+    assert served.saved() == THREE | {first: "red"}
+    page.keyboard.type("gre")
+    page.locator("#name").dispatch_event("blur")  # As when the window loses the focus.
+    expect(page.locator("#name")).to_have_value("gre")
+    page.locator("#undo").click()
+    expect(page.locator("#name")).to_have_value("")
+    assert shown(page, served) == first
+    page.keyboard.type("blu")
+    press(page, "Enter")
+    assert served.saved() == THREE | {first: "blue"}
+
+
+def test_a_class_is_found_by_its_first_letter_before_it_is_saved(page, served, monkeypatch):
+    with_three_classes(page, served)
+    may_answer, carry_out, images = threading.Event(), served.server.actions.carry_out, []
+    monkeypatch.setattr(
+        served.server.actions, "carry_out", lambda *a: may_answer.wait() and carry_out(*a)
+    )
+    for typed in ("pink", "p"):
+        images.append(shown(page, served))
+        page.keyboard.type(f"{typed}\n")
+    may_answer.set()
+    press(page)
+    assert served.saved() == THREE | dict.fromkeys(images, "pink")
+
+
+def test_a_tile_that_cannot_be_shown_gets_no_label_with_the_others(page, served):
+    Path("photos", "r11.png").write_bytes(b"\x89PNG")
+    other = page.context.browser.new_page()
+    other.goto(f"{served.address}#view=find&name=r1")
+    expect(other.locator(".tile")).to_have_count(3)
+    expect(tile(other, served, "r11.png").locator("img")).to_have_js_property("complete", True)
+    other.keyboard.press("Control+a")
+    other.keyboard.type("red\n")
+    expect(other.locator("#alert")).to_contain_text("1 image cannot be shown")
+    expect(other.locator("#saved")).to_have_text("Not all saved")
+    assert served.saved() == dict.fromkeys(["r1.png", "r10.png"], "red")
+    other.close()

@@ -3,13 +3,16 @@ import errno
 import io
 import json
 import shutil
+import time
 from pathlib import Path
-from unittest.mock import ANY
+from unittest.mock import ANY, Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from ssl_siamese import Project
+from ssl_siamese.errors import InputError
 from ssl_siamese.images.close_up import close_up
 from ssl_siamese.images.reading import Reading
 
@@ -106,6 +109,65 @@ def test_renaming_keeps_the_key_and_merging_can_be_undone(served):
     assert served.post("label", **stale) == (409, {"error": "there is no class 'red' any more"})
 
 
+@pytest.mark.parametrize("name", ["pink", "blue"])
+def test_an_answer_begun_before_a_renaming_that_was_undone_keeps_its_class(served, name):
+    said = served.label(THREE)[1]["said"]
+    served.post("revert", changes=served.post("rename", old="red", name=name)[1]["changes"])
+    answer = {"images": [[served.ids.index("r1.png"), "", "", "red"]], "picked": "suggested"}
+    served.post("label", **answer, seen=f"{said['start']}-{said['revision']}")
+    assert served.saved() == THREE | {"r1.png": "red"}
+
+
+def test_only_keeping_clears_a_suspect_and_no_undone_step_brings_it_back(served):
+    def suspects():
+        served.settled(lambda state: state["checked"])
+        return served.grid("wrong")
+
+    served.label({f"{name[0]}{n}.png": name for name in THREE.values() for n in range(7)})
+    served.label({"r7.png": "blue"})
+    served.label({"b9.png": ""}, picked="", status="skipped")
+    assert served.post("rename", old="blue", name="blue")[1]["changes"] == []
+    assert served.post("rename", old="", name="blue")[0] == 409
+    assert suspects() == [["r7.png"]]
+    served.label({"r7.png": "blue"}, seen="blue")
+    renaming = served.post("rename", old="blue", name="navy")[1]["changes"]
+    assert not suspects()
+    served.post("revert", changes=renaming)
+    served.post("revert", changes=served.label({"r7.png": "red"}, seen="blue")[1]["changes"])
+    assert served.saved()["r7.png"] == "blue" and not suspects()
+
+
+def test_finish_can_be_started_again_after_a_table_could_not_be_read(served, monkeypatch):
+    served.label(THREE)
+    with monkeypatch.context() as patch:
+        patch.setattr(served.store.given, "refresh", Mock(side_effect=InputError("a bad table")))
+        assert served.post("finish", sort=False) == (409, {"error": "a bad table"})
+    served.post("finish", sort=False)
+    assert served.get("state")["finish"]
+    finish = served.settled(lambda state: state["finish"]["stage"] != "running")["finish"]
+    assert finish["stage"] == "done", finish["line"]
+
+
+def test_the_checks_go_on_after_one_class_could_not_be_ranked(served, monkeypatch):
+    served.settled()
+    monkeypatch.setattr(Project, "sketch", Mock(side_effect=InputError("an image has changed")))
+    served.label({"r0.png": "red", "r1.png": "red", "r2.png": "red"})
+    deadline = time.monotonic() + 30
+    while served.get("state")["error"] != "an image has changed":
+        assert time.monotonic() < deadline
+    served.label({"g0.png": "green"})
+    while (state := served.get("state"))["error"] or not state["checked"]:
+        assert time.monotonic() < deadline
+
+
+def test_a_file_that_cannot_be_read_needs_no_answer(serve, colours):
+    (colours / "broken.png").write_bytes(b"\x89PNG\r\n")
+    served = serve(colours)
+    assert not served.settled()["whole"]
+    served.label({name: THREE[f"{name[0]}0.png"] for name in served.ids if name != "broken.png"})
+    assert served.settled()["whole"]
+
+
 @pytest.mark.parametrize(
     "name", ["=1+1", "a,b", '"quoted"', "靴", "007", "<b>x</b>", "a/b", "👩\u200d🎨"]
 )
@@ -179,14 +241,17 @@ def test_classes_keep_their_keys_and_a_merge_is_undone_for_absent_images_too(ser
     assert served.post("delete", name="green", listing="of another folder")[0] == 409
 
 
-def test_a_new_subfolder_is_asked_about(serve, photos):
+def test_a_new_subfolder_is_asked_about(serve, photos, monkeypatch):
     served = serve(photos("red/r0.png", "red/r1.png", "green/g0.png", "b0.png"))
     assert len(served.store.classes) == 2
     served.stop()
     served = serve(photos("blue/b1.png", "2024/b2.png"))
     assert served.settled()["proposed"] == [["2024", 1], ["blue", 1]]
     served.post("settle", folder="blue", is_class=True)
-    served.post("settle", folder="2024", is_class=False)
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+        assert served.post("settle", folder="2024", is_class=False)[0] == 507
+    assert served.post("settle", folder="2024", is_class=False)[1]["changes"]
     served.stop()
     served = serve(photos("2024/b3.png"))
     assert not served.settled()["proposed"] and served.saved()["blue/b1.png"] == "blue"

@@ -3,7 +3,7 @@
 import { $, images, toast } from "./dom.js";
 import { send } from "./link.js";
 import { go } from "./place.js";
-import { aimAt, isOpen, NEXT, ORDERS, state, STATUSES, targets, update } from "./state.js";
+import { aimAt, isOpen, mark, NEXT, ORDERS, state, STATUSES, targets, update } from "./state.js";
 
 // The targets that Enter would give our guess. It never replaces an answer, unless that looks wrong.
 export const acceptable = () => targets().filter((card) => card.guess && (isOpen(card) || state.place.view === "wrong"));
@@ -11,7 +11,11 @@ export const acceptable = () => targets().filter((card) => card.guess && (isOpen
 export const isShown = () => $("#picture").complete && $("#picture").naturalWidth > 0;
 
 export function give(labelOf, { aim = aimAt(), status = "", isNew = false } = {}) {
-  const { cards, seen, isOne } = aim;
+  const { seen, isOne } = aim;
+  const cards = aim.cards.filter(({ number }) => status === "skipped" || !state.broken.has(number));
+  const unseen = aim.cards.length - cards.length;
+  if (unseen) update({ failures: [...state.failures, `Not saved: ${images(unseen)} cannot be shown, and can only be set aside.`] });
+  if (unseen && !cards.length) return;
   if (!cards.length) return toast(state.trouble ? "Nothing can be saved just now" : isOne ? "No image is shown" : "Select some images first");
   if (isOne && !isShown()) return toast("Not taken: the image was not shown yet");
   const body = {
@@ -63,19 +67,19 @@ function ask(id) {
 
 export async function rename() {
   if (!(state.place.view in ORDERS)) return;
-  const box = $("#renaming input");
-  box.value = state.place.name;
+  const [box, old, seen] = [$("#renaming input"), state.place.name, mark()];
+  box.value = old;
   const agreed = ask("#renaming");
   box.select();
   if (!(await agreed)) return;
-  const [old, name] = [state.place.name, box.value];
-  remember(send("rename", () => ({ old, name })));
+  const name = box.value;
+  remember(send("rename", () => ({ old, name, seen })));
 }
 
 export async function remove() {
-  if (!(state.place.view in ORDERS && (await ask("#deleting")))) return;
-  const { name } = state.place;
-  if ((await remember(send("delete", () => ({ name })))).length) go(NEXT, { replace: true });
+  const [{ view, name }, seen] = [state.place, mark()];
+  if (!(view in ORDERS && (await ask("#deleting")))) return;
+  if ((await remember(send("delete", () => ({ name, seen })))).length) go(NEXT, { replace: true });
 }
 
 export function settle(isClass) {

@@ -9,8 +9,14 @@ const SURE = 0.8;
 // A class's key is a digit, and from the eleventh a digit with Shift.
 const keyOf = ({ key }) => (key < 20 ? `${MODIFIER} ${key < 10 ? "" : "⇧"}${(key + 1) % 10}` : "");
 
+// A class that was just named may be in no news yet.
+function classNames() {
+  const answers = [state.saved, ...state.unsaved.map((request) => request.answers ?? [])].flatMap((some) => [...some.values()]);
+  return [...new Set([...state.news.classes.map(({ name }) => name), ...answers.map(({ label }) => label)])].filter(Boolean);
+}
+
 export const picker = new Picker({
-  onStart: () => update({ aim: { ...aimAt(), names: state.news.classes.map(({ name }) => name) } }),
+  onStart: () => update({ aim: { ...aimAt(), names: classNames() } }),
   onEnd: () => update({ aim: null }),
   names: () => state.aim.names,
   onPick: (name, isNew) => give(() => name, { isNew, aim: state.aim }),
@@ -57,6 +63,7 @@ const buttons = {
   keep: () => answer((card) => card.label),
   none: () => answer(() => "", { status: "none" }),
   skip: () => answer(() => "", { status: "skipped" }),
-  undo, redo,
+  undo: () => (picker.box.blur(), undo()), // They show another image than the one that is typed for.
+  redo: () => (picker.box.blur(), redo()),
 };
 for (const [id, action] of Object.entries(buttons)) $(`#${id}`).onclick = () => action();

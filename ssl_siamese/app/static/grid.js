@@ -99,8 +99,9 @@ function newTile({ number }) {
     if (!event.shiftKey) toggle();
     if (isSecondClick(event)) look(number);
   };
+  const onerror = () => state.trouble || state.broken.add(number);
   const tile = element("div", { className: "tile", role: "option", onclick },
-    element("img", { src: pictureOf(number), alt: "", draggable: false }),
+    element("img", { src: pictureOf(number), alt: "", draggable: false, onerror, onload: () => state.broken.delete(number) }),
     named(""),
     element("button", { onclick: zoom, tabIndex: -1, ariaLabel: "Look closer" }, "⤢"));
   tile.dataset.number = number;

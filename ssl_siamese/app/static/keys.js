@@ -50,7 +50,8 @@ addEventListener("keydown", (event) => {
   const pressesButton = target.matches("button, a") && [" ", "Enter"].includes(key) && !modifier;
   if (pressesButton && event.repeat) event.preventDefault();
   if (target === $("#find") && key === "Escape") return target.blur();
-  if (!state.news || event.defaultPrevented || $("dialog[open]") || target.matches("input") || pressesButton || event.isComposing) return;
+  const isTyping = target.matches("input") && (target !== picker.box || target.value || [" ", "Backspace"].includes(key));
+  if (!state.news || event.defaultPrevented || $("dialog[open]") || isTyping || pressesButton || event.isComposing) return;
   const action = actionOf(event, modifier);
   if (action) {
     event.preventDefault();

@@ -41,6 +41,7 @@ export async function listen(onNews) {
     hear(news.said);
     state.news = news;
     onNews(isFirst);
+    if (troubles.hearing) state.broken = new Set(); // It may have been the server that failed.
     if (isNew || troubles.hearing) load();
     tell("hearing", "");
   }

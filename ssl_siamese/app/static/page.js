@@ -11,13 +11,15 @@ import { recall } from "./memory.js";
 import { go, placeInAddress } from "./place.js";
 import { NEXT, ORDERS, state } from "./state.js";
 
+let isOpening = true; // Until every file was tried, since one that cannot be read needs no answer.
+
 function onNews(isFirst) {
   const { news, place, unsaved, aim } = state;
   if (isFirst) recall(news.listing);
   const isGone = place.view in ORDERS && !unsaved.length && !aim && !news.classes.some(({ name }) => name === place.name);
-  const isWhole = news.given && news.given + news.counts.none + news.counts.skipped === news.total;
   if (isGone && news.current) go(NEXT, { replace: true });
-  else if (isFirst && isWhole && !placeInAddress()) go({ view: "given", name: news.classes[0].name }, { replace: true });
+  else if (isOpening && news.given && news.whole && !placeInAddress()) go({ view: "given", name: news.classes[0].name }, { replace: true });
+  isOpening &&= Boolean(news.progress) || !news.current;
 }
 
 for (const key of document.querySelectorAll("kbd, dt")) key.textContent = key.textContent.replaceAll("Alt", MODIFIER);

@@ -14,7 +14,8 @@ export class Picker {
     this.owner = owner;
     this.box = $("#name");
     this.box.oninput = () => this.#match();
-    this.box.onblur = () => this.#complete("");
+    // It stays the active element while another window is in front.
+    this.box.onblur = () => document.activeElement === this.box || this.#complete("");
     this.box.onkeydown = (event) => this.#key(event);
   }
 

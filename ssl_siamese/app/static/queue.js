@@ -19,7 +19,9 @@ drawWith(() => {
   }
   upcoming().slice(0, ahead.length).forEach((card, at) => ahead[at].src.endsWith(address(card)) || (ahead[at].src = address(card)));
   const isBusy = news.progress || !news.current;
-  $("#waiting").textContent = asked || news.error ? "" : isBusy ? "Looking at your images…" : "Nothing is left to ask.";
+  $("#waiting").textContent = asked || news.error ? "" : isBusy ? "Looking at your images…"
+    : news.next.some(([number]) => state.broken.has(number)) ? "The next images cannot be shown. If files were moved, run the command again."
+    : "Nothing is left to ask.";
   $("#why").textContent = !asked ? ""
     : checksLeft ? `Random check: ${CHECKS - checksLeft + 1} of ${CHECKS}`
     : asked.picked === "random" ? "A random check"

@@ -28,8 +28,7 @@ drawWith(() => {
   drawProgress("#reading", news.progress);
 });
 
-function drawTrust({ trust, classes, progress, ranking, given, total, counts }) {
-  const isWhole = given + counts.none + counts.skipped === total;
+function drawTrust({ trust, classes, progress, ranking, whole: isWhole }) {
   $("#check").hidden = classes.length < 2 || isWhole;
   $("#trust-text").textContent = isWhole ? "Every image has your answer."
     : ranking ? "With one class, the most unusual images come first."

@@ -1,7 +1,7 @@
 """``report.html``: one file that needs no other."""
 
 import base64
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,11 +18,26 @@ UNEQUAL = 3  # Times the smallest class.
 
 
 class FromPage(NamedTuple):
-    """The labeling page that a report is opened from, and the images that it has answers for."""
+    """The labeling page that a report is opened from, with its labels, and those that are kept.
+
+    An image that has another answer than a label has the label ``""``.
+    """
 
     address: str
     is_stale: bool
-    answered: Collection[str]
+    labels: Mapping[str, str]
+    kept: Mapping[str, Collection[str]]
+
+    def has_answered(self, name: str) -> bool:
+        return self.is_stale and name in self.labels
+
+    def still_suspect(self, cards: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [
+            card
+            for card in cards
+            if self.labels.get(card["id"]) == card["label"]
+            and card["label"] not in self.kept.get(card["id"], ())
+        ]
 
 
 def render(template: str, **values: Any) -> str:
