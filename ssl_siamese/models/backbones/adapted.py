@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from filelock import FileLock
 from torch import Tensor
 
 from ssl_siamese.errors import InputError
@@ -172,8 +173,12 @@ class PatternLearner:
         features, tokens = zip(*seen.values(), strict=True)
         means = torch.stack([views.float().mean(dim=0) for views in features])
         learned = Patterns.learn(means, tokens)
-        # Another process may have come first, and its last bits may differ.
-        return self._cached() or self._keep(learned, seen)
+        if not self._folder:
+            return learned
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._folder / ".lock"):
+            # Another process may have come first, and its last bits may differ.
+            return self._cached() or self._keep(learned, seen)
 
     @property
     def _folder(self) -> Path | None:
@@ -191,10 +196,8 @@ class PatternLearner:
 
     def _keep(self, patterns: Patterns, seen: dict[bytes, tuple[Tensor, Tensor]]) -> Patterns:
         """Cache them, and the sample's features, so that no picture passes the backbone twice."""
-        if not (self.cache and self._folder):
-            return patterns
+        assert self.cache and self._folder
         path = self._folder / f"{hashlib.sha256(b''.join(self.sample)).hexdigest()}.pt"
-        self._folder.mkdir(parents=True, exist_ok=True)
         write_atomically(path.with_suffix(".txt"), "\n".join(map(bytes.hex, self.sample)))
         write_tensors(path, asdict(patterns))
         adapted, found = AdaptedBackbone(self.backbone, patterns), {}
