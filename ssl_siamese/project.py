@@ -262,7 +262,7 @@ class Project:
 
     @property
     def _has_one_class(self) -> bool:
-        return len({entry.label for entry in self.given.entries.values()} - {""}) == 1
+        return len({e.label for e in self.given.entries.values() if e.label and not e.split}) == 1
 
     def _encoded(
         self, corpus: Corpus, encoder: Encoder, counting: Counting | None = None

@@ -23,6 +23,6 @@ pseudo_labels:
   relabel: true
   features: hidden
   components: null
-  class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"
+  class_prior: "${if_even:${dataset.imbalance},${dataset.known_classes},${per:{fashion_mnist|cifar10: equal, else: null}}}"
 
 defaults_for: {recipe: fine_tune}

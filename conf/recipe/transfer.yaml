@@ -29,6 +29,6 @@ pseudo_labels:
   hold_shares: false  # No pseudo-label changes the features that the labeler sees.
   features: hidden
   components: null
-  class_prior: "${per:{fashion_mnist|cifar10: equal, else: null}}"
+  class_prior: "${if_even:${dataset.imbalance},${dataset.known_classes},${per:{fashion_mnist|cifar10: equal, else: null}}}"
 
 defaults_for: {recipe: transfer}

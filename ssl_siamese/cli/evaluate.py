@@ -89,7 +89,7 @@ def _evaluate(options: Namespace) -> None:
     if len(classifier.classes) == 1:
         return _judge_ranking(figures, labels > 0, verdict.novelty, left_out)
     if targets:
-        classifier.thresholds = {
+        classifier.thresholds = (classifier.thresholds or {}) | {
             name: recall.threshold(
                 name, target, verdict.probabilities[labels == codes[name], codes[name]]
             )

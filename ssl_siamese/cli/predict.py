@@ -107,12 +107,14 @@ def _table(
 ) -> dict[str, list[Any]]:
     (confidence, best), classes = verdict.probabilities.max(dim=1), classifier.classes
     sureness, nearest = confidence.round(decimals=4).tolist(), [classes[at] for at in best.tolist()]
-    marked = zip(verdict.review.tolist(), (verdict.labels < 0).tolist(), strict=True)
-    statuses = [
-        REVIEW if is_doubtful else NO_CLASS * is_outlier for is_doubtful, is_outlier in marked
-    ]
-    guesses = zip(classifier.names(verdict), sureness, strict=True)
-    labels = [name * (sure >= options.min_confidence) for name, sure in guesses]
+    labels, statuses = [], []
+    marks_of_doubt = verdict.review.tolist(), (verdict.labels < 0).tolist()
+    for name, sure, review, is_outlier in zip(
+        classifier.names(verdict), sureness, *marks_of_doubt, strict=True
+    ):
+        labels.append(name * (sure >= options.min_confidence))
+        is_withheld = name in (classifier.thresholds or ()) and not labels[-1]
+        statuses.append(REVIEW if review or is_withheld else NO_CLASS * is_outlier)
     # If the table is corrected and passed back, this leads to the labels that were given before.
     run = options.model.parent
     run = as_text(os.fspath(run)) if (run / "job.json").exists() else ""

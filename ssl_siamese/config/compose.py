@@ -47,6 +47,11 @@ OmegaConf.register_new_resolver("per", _per, replace=True)
 OmegaConf.register_new_resolver(
     "if_null", lambda value, result: result if value is None else None, replace=True
 )
+OmegaConf.register_new_resolver(
+    "if_even",
+    lambda imbalance, known, prior: prior if imbalance == 1 and not known else None,
+    replace=True,
+)
 ConfigStore.instance().store(
     "ssl_siamese_settings",
     {

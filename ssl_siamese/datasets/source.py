@@ -90,7 +90,7 @@ class Source(ABC):
                 raise InputError(f"{self.labeled} lists row {row}, which has no label")
             order = order[~torch.isin(order, listed)]
         queues = [order[train.labels[order] == label] for label in range(len(whole.classes))]
-        sizes, used = self._thinned_sizes(queues, classes), torch.ones(len(train), dtype=torch.bool)
+        used = torch.ones(len(train), dtype=torch.bool)
 
         # From the far end of each queue, so that holding out leaves the given labels the same.
         if self.n_validation:
@@ -99,6 +99,7 @@ class Source(ABC):
             queues[:n_known] = [q[: len(q) - n] for q, n in zip(queues, counts, strict=False)]
             more, used[held_out] = train.take(held_out.sort().values), False
             validation = validation.joined(more) if validation else more
+        sizes = self._thinned_sizes(queues, classes)
         for label, (queue, size) in enumerate(zip(queues, sizes, strict=True)):
             queues[label], used[queue[size:]] = queue[:size], False
 

@@ -127,6 +127,12 @@ class Folder(Source):
                 "few into a folder for each class, name a CSV of file and label with "
                 f"dataset.labels, or run ssl-siamese label. {notes}".rstrip(" .")
             )
+        notes = self.notes()
+        if len(classes) == 1 and len(parts) > 1:  # Nothing is guessed, so nothing can be scored.
+            notes.append(
+                "With one class, the held-out images are for ssl-siamese evaluate to score."
+            )
+            parts = defaultdict(list, train=parts["train"])
         train, test, validation = (
             self.samples(parts[part], given.entries, classes, part)
             for part in ("train", "test", "validation")
@@ -137,7 +143,7 @@ class Folder(Source):
             test=test or None,
             validation=validation or None,
             skipped=given.pictures.listing.passed_over,
-            notes=self.notes(),
+            notes=notes,
             bands=self.bands,
             kept=given.memo.kept,
         )

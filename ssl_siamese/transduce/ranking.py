@@ -9,6 +9,7 @@ from typing import Any, Self
 import torch
 
 from ssl_siamese.datasets.split import Split
+from ssl_siamese.errors import InputError
 from ssl_siamese.evaluation.outcome import Outcome
 from ssl_siamese.labeling.predictions import Predictions
 from ssl_siamese.pipeline import Pipeline
@@ -29,6 +30,8 @@ class RankingPipeline(TransducingPipeline):
 
     def train(self) -> Outcome:
         corpus, started = self.features, time.monotonic()
+        if len(corpus.train) < 2:
+            raise InputError("there is one training image, and telling what is usual takes two")
         log.info(
             "Only %r has labels, so no label is guessed. The column novelty ranks the images, and "
             "the first of another class turns this into a classifier.",

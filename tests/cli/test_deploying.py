@@ -90,6 +90,21 @@ def test_good_images_alone_rank_the_pool_and_a_first_defect_makes_a_classifier(
     assert sum(row["label"] == "spot" for row in rows_of("run/labels.csv")) >= 5
 
 
+def test_two_good_images_and_a_test_folder_of_defects_are_enough(cli, patchy):
+    for name, spot in {
+        "train/good/a": None,
+        "test/good/b": None,
+        "test/spot/c": (0.5, 0.5),
+    }.items():
+        tile(f"parts/{name}.png", spot)
+    data = ["dataset=folder", "dataset.path=parts", f"backbone={patchy}"]
+    assert "one training image" in cli("train", *data, "hydra.run.dir=refused")[2]
+    tile("parts/train/good/d.png", None)
+    status, output, errors = cli("train", *data, "hydra.run.dir=run")
+    assert status == 0 and "for ssl-siamese evaluate" in output, errors
+    assert "AUROC of" in cli("evaluate", "run/model.pt", "parts", "--out=judged")[1]
+
+
 def test_a_guess_is_explained_and_a_recall_is_held(project, cli):
     project.add({f"{number}.png": "spot" for number in range(30, 35)})
     model = project.finish("run")

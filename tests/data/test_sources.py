@@ -87,9 +87,9 @@ def test_labels_may_be_numbers_or_text(labels):
 
 
 def test_validation_images_are_held_out_before_the_tail_is_thinned():
-    plain, held = (Digits(n_labeled=20, imbalance=20, n_validation=n).load(0) for n in (0, 200))
+    held = Digits(n_labeled=20, imbalance=20, n_validation=200).load(0)
     assert held.validation.labels.bincount().tolist() == [20] * 10
-    assert torch.equal(held.truth.bincount()[1:], plain.truth.bincount()[1:])
+    assert held.truth.bincount()[::9].tolist() == [115, 6]
     assert set(held.validation.ids).isdisjoint(held.train.ids)
 
 

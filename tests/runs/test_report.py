@@ -15,6 +15,7 @@ from ssl_siamese.io.tables import escape, unescape
 from ssl_siamese.runs.folder import RESULT_KEYS, RunFolder
 from ssl_siamese.runs.jobs import compose_config, describe_job
 from ssl_siamese.runs.reports import tables
+from ssl_siamese.runs.reports.latex import paper_table
 from ssl_siamese.runs.reports.paired import against
 from ssl_siamese.runs.reports.paper import paper_error
 from ssl_siamese.runs.reports.runs import Run
@@ -126,6 +127,21 @@ def test_tuning_goes_by_validation_on_common_seeds_and_differences_are_paired():
     stored_run("untuned", "recipe=strong", 3)
     with pytest.raises(InputError, match="strong has no validation error"):
         tuned(Summary.of(Path("runs")))
+
+
+def test_tuned_rows_are_named_by_their_method_which_may_share_the_baselines_recipe():
+    for name, typed in enumerate(["", "step=flexmatch", "step=softmatch"]):
+        stored_run(
+            str(name), f"recipe=fixmatch training.learning_rate=0.{name + 1} {typed}", 5 + name, 1
+        )
+    table = paper_table(against(tuned(Summary.of(Path("runs"))), "fixmatch"))
+    assert "fixmatch, step=softmatch & 7.00" in table and "$+2.00$" in table and "rate" not in table
+
+
+def test_no_recipe_assumes_equal_classes_under_a_protocol_that_has_none():
+    typed = ["", "dataset.imbalance=9", "dataset.known_classes=6"]
+    jobs = (described(f"dataset=cifar10 recipe=transfer {more}") for more in typed)
+    assert [job.settings["pseudo_labels.class_prior"] for job in jobs] == ["equal", None, None]
 
 
 def test_class_names_stay_text(cli, quick):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ssl_siamese.config.compose import options_of
 from ssl_siamese.config.identity import is_under
-from ssl_siamese.runs.reports.summary import Group, Summary
+from ssl_siamese.runs.reports.summary import Group, Summary, is_tunable
 from ssl_siamese.runs.reports.tables import setting_text
 
 
@@ -15,7 +15,8 @@ class Names:
     def __init__(self, summary: Summary) -> None:
         self.summary, self.keys = summary, list[str]()
         self.groups = [group for group in summary.groups if group.spread("test_error")]
-        for key in [key for key in summary.keys if not is_under(key, "dataset", "recipe")]:
+        keys = [key for key in summary.keys if not is_under(key, "dataset", "recipe")]
+        for key in sorted(keys, key=is_tunable):
             before = self._distinct()
             self.keys.append(key)
             if self._distinct() == before and not self._is_typed_part(key):

@@ -6,12 +6,16 @@ from statistics import fmean
 from ssl_siamese.errors import InputError
 from ssl_siamese.runs.reports.summary import Difference, Group, Summary
 
+LOSSES = ("step", "unlabeled_loss", "loss")
+
 
 def against(summary: Summary, recipe: str) -> Summary:
     scored = [group for group in summary.groups if group.spread("test_error")]
     if not (baselines := [group for group in scored if group.values["recipe"] == recipe]):
         names = ", ".join(dict.fromkeys(group.values["recipe"] for group in scored)) or "none"
         raise InputError(f"--baseline must be a recipe with a test error here: {names}")
+    # A method of one's own may run under the baseline's recipe.
+    baselines = [group for group in baselines if not _has_other_loss(group)] or baselines
     groups = [
         replace(group, difference=_difference(group, _counterpart(group, baselines)))
         if group in scored and group not in baselines
@@ -19,6 +23,10 @@ def against(summary: Summary, recipe: str) -> Summary:
         for group in summary.groups
     ]
     return replace(summary, groups=groups, baseline=recipe)
+
+
+def _has_other_loss(group: Group) -> bool:
+    return any(key.removesuffix("._target_") in LOSSES for key in group.runs[0].job.typed)
 
 
 def _counterpart(group: Group, baselines: list[Group]) -> Group | None:

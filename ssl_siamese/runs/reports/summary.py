@@ -6,13 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ssl_siamese.config.compose import METHOD_GROUPS
 from ssl_siamese.config.identity import is_under
+from ssl_siamese.runs.folder import CODE
 from ssl_siamese.runs.reports.runs import Run, find_runs
 
 ALWAYS_SHOWN = ["dataset", "recipe", "labeler"]
 # Shown if they are the user's own, since the recipe's name then no longer says what ran.
 PARTS = ("model", "loss", "step", "unlabeled_loss", "selector")
 NOT_GROUPED = {"seed", "launcher", "experiment", "logger"}
+# Beside the parts, these make another method or other data. Any other setting can be tuned.
+NOT_TUNED = ("dataset", CODE, "backbone", "fine_tune", "pseudo_labels.class_prior", "budget")
 
 
 class Spread(NamedTuple):
@@ -113,6 +117,10 @@ class Summary:
         return [key for key in self.keys if len({repr(g.values[key]) for g in self.groups}) > 1]
 
 
+def is_tunable(key: str) -> bool:
+    return not (key in METHOD_GROUPS or key.endswith("._target_") or is_under(key, *NOT_TUNED))
+
+
 def _naming_keys(runs: list[Run]) -> list[str]:
     """Return the typed keys that vary, and then any other that still tells runs apart."""
 
@@ -122,6 +130,8 @@ def _naming_keys(runs: list[Run]) -> list[str]:
     typed = dict.fromkeys(key for run in runs for key in run.job.typed)
     own = [f"{part}._target_" for part in PARTS if any(_uses_own(run, part) for run in runs)]
     varied = [key for key in typed if key not in NOT_GROUPED and distinct([key]) > 1]
+    files = dict.fromkeys(f"{CODE}.{file}" for run in runs for file in run.job.code or ())
+    own += [key for key in files if len({run.value(key) for run in runs} - {None}) > 1]
     keys = ALWAYS_SHOWN + [
         key
         for key in dict.fromkeys(varied + own)

@@ -5,21 +5,15 @@ from dataclasses import replace
 from statistics import fmean
 
 from ssl_siamese.config.compose import METHOD_GROUPS
-from ssl_siamese.config.identity import is_under
 from ssl_siamese.errors import InputError
-from ssl_siamese.runs.folder import CODE
-from ssl_siamese.runs.reports.summary import Group, Summary
-
-# Beside the parts, these make another method or other data. Any other setting is tuned.
-NOT_TUNED = ("dataset", CODE, "backbone", "fine_tune", "pseudo_labels.class_prior", "budget")
+from ssl_siamese.runs.reports.summary import Group, Summary, is_tunable
 
 
 def tuned(summary: Summary) -> Summary:
     candidates: dict[str, list[Group]] = defaultdict(list)
     for group in summary.groups:
         run = group.runs[0]
-        keys = (k for k in run.job.identity if is_under(k, *NOT_TUNED) or k.endswith("._target_"))
-        keys_of_method = [*METHOD_GROUPS, *sorted(keys)]
+        keys_of_method = [*METHOD_GROUPS, *sorted(k for k in run.job.identity if not is_tunable(k))]
         candidates[repr([(key, run.value(key)) for key in keys_of_method])].append(group)
     groups = [replace(_best(same), tried=len(same)) for same in candidates.values()]
     return replace(summary, groups=groups, is_tuned=True)

@@ -97,6 +97,6 @@ def _as_figures(answer: object) -> Figures:
     return {"loss": loss} | {
         str(name): loss.new_full((), float(value))
         if isinstance(value, Real)
-        else one_number(f"step, as {name},", value)
+        else one_number(f"step, as {name},", value).to(loss.device, non_blocking=loss.is_cuda)
         for name, value in named.items()
     }
