@@ -121,11 +121,11 @@ class Folder(Source):
             parts[given.entries[name].split if given.is_held_out(name) else "train"].append(name)
         classes = class_names(given.entries.get(name, NOTHING).label for name in parts["train"])
         if not classes:
-            notes = " ".join(given.layers.notes)
+            causes = " ".join(given.layers.notes)
             raise InputError(
                 f"no {'training ' * (len(parts) > 1)}image in {self.root} has a label: sort a "
                 "few into a folder for each class, name a CSV of file and label with "
-                f"dataset.labels, or run ssl-siamese label. {notes}".rstrip(" .")
+                f"dataset.labels, or run ssl-siamese label. {causes}".rstrip(" .")
             )
         notes = self.notes()
         if len(classes) == 1 and len(parts) > 1:  # Nothing is guessed, so nothing can be scored.
