@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import statistics
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def test_a_failed_job_is_listed_and_never_averaged(cli, quick):
 
     page = Path("sweep/report.html").read_text()
     assert "failed: labeler.alpha must be" in page and "Test error against labeler.alpha" in page
-    assert 'src="http' not in page and "href=" not in page
+    assert not re.search('src="http|href="(?!data:)', page)
 
 
 def test_optuna_tunes_sigma_on_the_validation_error_and_skips_finished_trials(cli, quick):

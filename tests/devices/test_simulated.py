@@ -63,8 +63,8 @@ def test_every_recipe_trains_and_predicts(second_device, cli, folder, backbone, 
     [
         "labeler=llgc labeler.neighbors=null selector=by_class folds=2",
         "recipe=strong pseudo_labels.patch_weight=1 pseudo_labels.class_prior=equal",
-        "recipe=strong training.recalibrate=true pseudo_labels.max_pool=50 model=resnet9",
-        "recipe=strong model=resnet9 model.whiten=true training.average=0.9",
+        "recipe=strong training.recalibrate=true pseudo_labels.max_pool=50 model=resnet9 "
+        "model.width=8 model.whiten=true training.average=0.9",
     ],
 )
 @pytest.mark.parametrize(("kind", "room"), [("cuda", False), ("mps", True)])

@@ -236,13 +236,15 @@ def test_every_file_ends_up_in_one_place():
         labels = chance.choice([None, "labels.csv"])
         try:
             layout = chance.choice(["auto", "auto", "classes", "nested"])
-            corpus = Folder(path="photos", labels=labels, layout=layout).load(0)
+            corpus = (source := Folder(path="photos", labels=labels, layout=layout)).load(0)
         except InputError as error:
             assert re.search("two ways|no labeled training|has a label|no images", str(error))
             continue
         read_ones += 1
         placed = [pair for part in corpus.parts for pair in zip(part.ids, part.labels, strict=True)]
-        assert sorted(name for name, _ in placed) == sorted(images)
+        is_noted = any("the held-out images are for" in note for note in corpus.notes)
+        unscored = [name for name in images if is_noted and source.given.is_held_out(name)]
+        assert sorted([name for name, _ in placed] + unscored) == sorted(images)
         for name in files:
             reported = [n for n in corpus.skipped if f"{name}/".startswith(f"{n.rstrip('/')}/")]
             assert len(reported) == (name not in images)

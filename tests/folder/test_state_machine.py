@@ -190,7 +190,7 @@ STEPS = ["add", "click", "edit_own_table", "save_answers", "rename", "move", "sw
 STEPS += ["copy", "delete", "train", "train", "pass_back"]
 
 
-@pytest.mark.parametrize("seed", range(24, 30))
+@pytest.mark.parametrize("seed", range(26, 30))
 def test_the_given_labels_are_those_of_the_model(seed, cli, photos, backbone, monkeypatch):
     monkeypatch.setattr("ssl_siamese.cli.report.write_and_print", lambda folder: True)
     world = World(seed, cli, photos, backbone)

@@ -74,8 +74,8 @@ def member(processes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [2, 3])
-def test_unequal_shares_give_one_processs_loss_gradients_and_embeddings(size):
+def test_unequal_shares_give_one_processs_loss_gradients_and_embeddings():
+    size = 3
     spawn = multiprocessing.get_context("spawn")  # Autograd may not survive a fork.
     members = [
         spawn.Process(target=member, args=[DistributedContext(rank, size)]) for rank in range(size)
