@@ -11,7 +11,8 @@ from ssl_siamese.folder.image_files import EXCLUDED, OTHER_KIND, composed
 from ssl_siamese.folder.label_table import Row, Table, read_table
 from ssl_siamese.folder.layout import HELD_OUT, SPLITS, role, split_in
 from ssl_siamese.folder.pictures import Pictures
-from ssl_siamese.folder.sheets import LISTS, NoLabelsError
+from ssl_siamese.folder.sheets import NoLabelsError
+from ssl_siamese.folder.table_formats import LISTS
 
 # Hugging Face's, Roboflow's and Tiny ImageNet's names for a table of the images beside it.
 OF_THE_FOLDER = re.compile(r"metadata\.(jsonl|csv|parquet)|_classes\.csv|\w+_annotations\.txt")

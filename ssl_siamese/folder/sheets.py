@@ -1,21 +1,17 @@
-"""Open a table as people and tools save it, and find its columns of files and labels."""
+"""Find a table's columns of files and labels, by their headings or else by what they hold."""
 
-import csv
-import io
-import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ssl_siamese.datasets.classes import means_missing
-from ssl_siamese.errors import InputError, require_extra, some
-from ssl_siamese.folder import exports
+from ssl_siamese.errors import InputError, some
 from ssl_siamese.folder.file_names import FileNames
 from ssl_siamese.folder.image_files import has_image_suffix
 from ssl_siamese.folder.layout import SPLITS, role
-from ssl_siamese.io.tables import unescape
+from ssl_siamese.folder.table_formats import Row, as_text, readings_of
 
 # The likeliest first, in lower case and without spaces or underscores.
 FILE_HEADINGS = ("file", "filename", "filepath", "path", "imagepath", "image", "id", "imageid")
@@ -24,18 +20,11 @@ LABEL_HEADINGS = ("label", "labels", "class", "classname", "category", "choice")
 NO_LABELS = {"split", "group", "status", "confidence", "source", "guess", "picked", "check"}
 TICK = re.compile(r"(?i)1([.,]0+)?(e\+?0+)?|true|x|yes")
 BLANK = re.compile(r"(?i)(0([.,]0+)?(e\+?0+)?|false|no)?")
-LISTS = (".txt", ".lst", ".list")
 NO_COLUMNS = (
     "has no columns named file and label. Its first row should be: file,label. "
     "Or name the column of the labels with dataset.label_column"
 )
-DELIMITERS = ",;\t|"
-LONGEST_CELL = csv.field_size_limit()
 TITLE_ROWS, SAMPLE_ROWS = 50, 200
-
-# A line's number, and its cells.
-Row = tuple[int, list[str]]
-Cells = list[list[Any]]
 
 
 class Sheet(NamedTuple):
@@ -51,13 +40,9 @@ class NoLabelsError(InputError):
 
 
 def open_sheet(path: Path, names: FileNames, column: str | None = None) -> Sheet:
-    """The file's ending says its format. Any other than ours is CSV, or a list.
-
-    Args:
-        column: The heading of the labels, if it is none of the usual ones.
-    """
+    """``column`` is the heading of the labels, if it is none of the usual ones."""
     problem = f"has no columns of files and of {column!r}" if column else NO_COLUMNS
-    readings = _readings(path, column)
+    readings = readings_of(path, column)
     problem = next((rows for rows in readings if isinstance(rows, str)), problem)
     finders: list[Callable[..., Sheet | None]] = [_by_heading, _one_hot, _by_content]
     if column:  # It may be another table's, and ours always have `label`.
@@ -72,115 +57,6 @@ def open_sheet(path: Path, names: FileNames, column: str | None = None) -> Sheet
                 raise InputError(f"{path} has labels on several sheets: hide all but one")
             return sheet
     raise NoLabelsError(f"{path} {problem}")
-
-
-def _readings(path: Path, column: str | None) -> list[list[Row] | str]:
-    """Return each way to read it as rows, or what is wrong with that way."""
-    try:
-        if read := READERS.get(path.suffix.lower()):
-            readings: list[Any] = [
-                [(line, list(map(_as_text, cells))) for line, cells in enumerate(rows, 1)]
-                for rows in read(path, column)
-            ]
-            cells = (cell for rows in readings for _, row in rows for cell in row)
-        else:
-            text = path.read_text(encoding="utf-8-sig")
-            cells = iter(re.split("[\n,;\t]", text))  # type: ignore[assignment]
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as “CSV UTF-8”, or .xlsx") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (OSError, ImportError):
-        raise
-    except Exception as error:  # Each format's library has its own.
-        raise InputError(f"{path} cannot be read as {path.suffix}: {str(error)[:200]}") from error
-    if max(map(len, cells), default=0) > LONGEST_CELL:
-        raise InputError(f"{path} has a cell of more than {LONGEST_CELL:,} characters")
-    if not read:
-        readings = [_split(text, mark) for mark in DELIMITERS if mark in text]
-        if path.suffix.lower() in LISTS:
-            readings.append(list(enumerate(exports.text_list(text), 1)))
-    return readings
-
-
-def _split(text: str, delimiter: str) -> list[Row] | str:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        return [(reader.line_num, [unescape(cell.strip()) for cell in row]) for row in reader]
-    except csv.Error as error:
-        return f"has a stray quote by line {reader.line_num} ({error})"
-
-
-def _json_lines(path: Path, column: str | None) -> list[Cells]:
-    lines = path.read_text(encoding="utf-8-sig").split("\n")
-    return [_records([json.loads(line) for line in lines if line.strip()])]
-
-
-def _json(path: Path, column: str | None) -> list[Cells]:
-    content = json.loads(path.read_bytes())
-    if (records := exports.from_json(content, column)) is not None:
-        return [_records(list(records), column)]
-    if isinstance(content, Mapping):
-        content = [{"file": file, "label": label} for file, label in content.items()]
-    return [_records(content)]
-
-
-def _xml(path: Path, column: str | None) -> list[Cells]:
-    return [_records(list(exports.cvat(path)))]
-
-
-def _parquet(path: Path, column: str | None) -> list[Cells]:
-    require_extra("pyarrow", "tables", str(path))
-    from pyarrow import parquet
-
-    return [_records(parquet.read_table(path).to_pylist())]
-
-
-def _workbook(path: Path, column: str | None) -> list[Cells]:
-    """Return the sheets as a person sees them."""
-    require_extra("openpyxl", "tables", str(path))
-    import openpyxl
-
-    book = openpyxl.load_workbook(path, data_only=True)
-    formulas = openpyxl.load_workbook(path)
-    sheets = []
-    for sheet in (sheet for sheet in book.worksheets if sheet.sheet_state == "visible"):
-        for cell in (cell for row in formulas[sheet.title].iter_rows() for cell in row):
-            saved = sheet[cell.coordinate]
-            # A formula whose saved value is the empty text has the type of a string.
-            if cell.data_type == "f" and saved.value is None and saved.data_type == "n":
-                raise InputError(
-                    f"the formula in {cell.coordinate} has no saved value: "
-                    "open the file in a spreadsheet, and save it"
-                )
-        rows = [list(row) for row in sheet.iter_rows(values_only=True)]
-        for area in sheet.merged_cells.ranges:
-            for row in rows[area.min_row : area.max_row]:
-                row[area.min_col - 1] = rows[area.min_row - 1][area.min_col - 1]
-        sheets.append(rows)
-    return sheets
-
-
-READERS = {".jsonl": _json_lines, ".ndjson": _json_lines, ".json": _json, ".xml": _xml}
-READERS |= {".parquet": _parquet, ".xlsx": _workbook}
-
-
-def _records(records: list[Any], label_heading: str | None = None) -> Cells:
-    if not all(isinstance(record, Mapping) for record in records):
-        raise ValueError('it needs records, such as {"file": "a.jpg", "label": "cat"}')
-    keys = list(dict.fromkeys(key for record in records for key in record))
-    headings = [label_heading or key if key == "label" else key for key in keys]
-    return [headings, *([record.get(key) for key in keys] for record in records)]
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, Mapping) and value.keys() == {"choices"}:  # Label Studio's short JSON.
-        value = value["choices"]
-    if isinstance(value, list) and len(value) < 2:
-        return _as_text(next(iter(value), None))
-    if isinstance(value, float) and value.is_integer():  # A column with gaps has no integers.
-        value = int(value)
-    return "" if value is None else unescape(str(value).strip())
 
 
 def _plain(heading: str) -> str:
@@ -252,7 +128,7 @@ def _one_hot(path: Path, rows: list[Row], names: FileNames) -> Sheet | None:
 
     def with_label(cells: list[str]) -> list[str]:
         labels = [headings[n] for n in ticked if _is_ticked(cells[n])]
-        return [_as_text(labels), *(cells[n] for n in others)]
+        return [as_text(labels), *(cells[n] for n in others)]
 
     heading = (0, ["label", *(headings[n] for n in others)])
     table = [heading, *((line, with_label(cells)) for line, cells in below)]

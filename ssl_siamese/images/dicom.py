@@ -43,10 +43,8 @@ def dicom_values(path: Path) -> np.ndarray:
     dataset = dcmread(path)
     try:
         values = dataset.pixel_array  # It turns YBR into RGB.
-    except RuntimeError as error:
-        raise InputError(
-            " ".join(str(error).split())
-        ) from error  # It names the plugin that it needs.
+    except RuntimeError as error:  # It names the plugin that it needs.
+        raise InputError(" ".join(str(error).split())) from error
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return pixels.apply_color_lut(values, dataset)[..., :3]
     if dataset.SamplesPerPixel > 1:

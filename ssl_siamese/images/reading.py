@@ -108,13 +108,8 @@ def scale_of(summaries: Sequence[np.ndarray]) -> tuple[float, float]:
     for end, inner in ((0, slice(1, None)), (-1, slice(-1))) * 2:
         if len(rest := values[inner]) > 2:
             gap = abs(values[end] - rest[end]) / (rest[-1] - rest[0])
-            if gap > (
-                GAP_OF_KNOWN
-                if values[end] in NO_DATA
-                else GAP_OF_ANY
-                if counts[end] > 1
-                else np.inf
-            ):
+            is_mark = values[end] in NO_DATA and gap > GAP_OF_KNOWN
+            if is_mark or (counts[end] > 1 and gap > GAP_OF_ANY):
                 values, counts = rest, counts[inner]
     low, high = (float(values[0]), float(values[-1])) if len(values) else (0, 0)
     top = next((top for top in SCALES if low >= 0 and high <= top), None)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import torch
 from omegaconf import OmegaConf
 
-from ssl_siamese.config.build import build_plan, is_transduction, trained_part
+from ssl_siamese.config.build import Plan, build_plan, is_transduction, trained_part
 from ssl_siamese.config.unused_settings import require_network_is_used, unread
 from ssl_siamese.datasets.corpus import Corpus
 from ssl_siamese.errors import InputError
@@ -97,10 +97,11 @@ def assist(processes: DistributedContext, topology: Topology) -> None:
     if (shared := processes.from_leader(lambda: cast(SharedJob | None, None))) is None:
         return
     settings, cache = shared.settings, FeatureCache.within(shared.settings["data_dir"])
-    corpus = build_plan(settings).source.load(settings["seed"])
+    plan = build_plan(settings)
+    corpus = plan.source.load(settings["seed"])
     if corpus.fingerprint(cache) != shared.data:
         raise InputError("the images or labels differ from those of the first process")
-    pipeline: Any = _pipeline(settings, corpus, topology)
+    pipeline: Any = _pipeline(plan, settings, corpus, topology)
     pipeline = pipeline.encoded(cache, from_leader=processes.from_leader)
     if not is_transduction(settings):
         from ssl_siamese.runs.training import follow  # Here, since Lightning is slow to import.
@@ -117,13 +118,14 @@ def _lead(
 ) -> None:
     settings, job = describe()
     require_network_is_used(settings, job.typed)
-    source, cache = build_plan(settings).source, FeatureCache.within(settings["data_dir"])
+    plan = build_plan(settings)
+    source, cache = plan.source, FeatureCache.within(settings["data_dir"])
     if isinstance(source, Folder) and mode.follows_data:
         source = replace(source, run=folder.path)
     with ExitStack() as stack:
         start_file = stack.enter_context(logging_to_file(folder.log))
         corpus = source.load(settings["seed"])
-        pipeline: Any = _pipeline(settings, corpus, topology)
+        pipeline: Any = _pipeline(plan, settings, corpus, topology)
         if mode.follows_data or not folder.result.exists():
             _describe(pipeline)
         job.data = data = _fingerprint(corpus, cache, mode.counting)
@@ -137,7 +139,7 @@ def _lead(
                 [Path(text).expanduser() for text in texts(settings["dataset"].get("labels"))],
             )
             settings, job = describe()  # It now takes today's defaults.
-            job.data, pipeline = data, _pipeline(settings, corpus, topology)
+            job.data, pipeline = data, _pipeline(build_plan(settings), settings, corpus, topology)
         if folder.result.exists() and is_complete(folder, job, restores=not mode.in_sweep):
             log.info("Already finished.")
             processes.from_leader(lambda: None)
@@ -181,8 +183,7 @@ def _lead(
         write_results(folder, job, pipeline, outcome, given, mode.counting, before)
 
 
-def _pipeline(settings: dict[str, Any], corpus: Corpus, topology: Topology) -> Pipeline:
-    plan = build_plan(settings)
+def _pipeline(plan: Plan, settings: dict[str, Any], corpus: Corpus, topology: Topology) -> Pipeline:
     return plan.pipeline(
         corpus, settings["seed"], device_at(topology, plan.device, settings["device"])
     )
