@@ -39,7 +39,8 @@ from ssl_siamese.selftrain.steps.objective import Loss
 from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.transduce.pipeline import TransducingPipeline
 
-OF_TRAINING = ("network", "loss", "optimizer", "logger", "callbacks", "trainer")
+OF_THE_TRAINER = ("logger", "callbacks", "trainer")
+OF_TRAINING = ("network", "loss", "optimizer", *OF_THE_TRAINER)
 
 
 class SiameseClassifier(
@@ -222,6 +223,9 @@ class SiameseClassifier(
             if self.meta_iterations is not None and not recipe.rounds:
                 warnings.warn("meta_iterations is not used: only adapt has rounds", stacklevel=3)
         else:
+            if is_transduction(settings) and trained[0] in OF_THE_TRAINER:
+                cause = f"since {trained[0]} is set, a network is trained on the frozen features"
+                warnings.warn(f"{cause}, which changes the labels", stacklevel=3)
             recipe = build_recipe(settings)
             own = own | {"loss": self.loss, "optimizer": self.optimizer}
             own["network"] = None if self.network is None else lambda _: copy.deepcopy(self.network)

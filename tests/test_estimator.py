@@ -162,3 +162,9 @@ def test_a_failed_allocation_gets_one_line(monkeypatch):
     monkeypatch.setattr("ssl_siamese.pipeline.Pipeline.encoded", fail)
     with pytest.raises(MemoryError, match="not enough memory for 4 rows"):
         SiameseClassifier().fit(np.eye(4), [0, 1, -1, -1])
+
+
+def test_a_trainer_that_turns_transfer_into_training_says_so():
+    model = SiameseClassifier(trainer={"log_every_n_steps": 1}, budget=0.01, folds=0)
+    with pytest.warns(UserWarning, match="since trainer is set, a network is trained"):
+        model.fit(DIGITS.data[:400], LABELS)
