@@ -29,7 +29,8 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    keep_freed_memory()
+    if "patchcore" not in options.parts:  # Its search for a coreset would then fill the memory.
+        keep_freed_memory()
     encode = Encoder(options.data_dir, options.precision)
     for name in options.sets:
         images = Images(options.photos, name)
