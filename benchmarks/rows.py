@@ -36,6 +36,36 @@ for recipe in BASELINES:
 ROWS["svhn_equal/strong"] = "dataset=svhn recipe=strong budget=0.68 meta_iterations=2"
 ROWS["svhn/strong_all_labels"] = "dataset=svhn recipe=strong dataset.n_labeled=all"
 
+# From `recipe=paper` to `standard`. Each has a title, and what it adds on MNIST and on SVHN. The
+# steps are set for equal FLOPs. On all the images, 25 rounds would spend them on embedding alone.
+DEPARTURES = {
+    "paper": ("`recipe=paper`", "training.steps=40", "training.steps=44"),
+    "rounds": (
+        "Fewer and larger rounds, and 5,000 references",
+        "meta_iterations=10 selector.percent=30 pseudo_labels.max_references=5000 "
+        "training.steps=145",
+        "meta_iterations=6 selector.percent=30 pseudo_labels.max_references=5000 "
+        "training.steps=257",
+    ),
+    "schedule": (
+        "A cosine schedule, and longer first or last fits",
+        "training.schedule=cosine training.learning_rate=3e-3 training.steps=100 "
+        "training.last_fit=6",
+        "training.schedule=cosine training.later_learning_rate=2e-3 training.standardize=true "
+        "training.steps=150 training.first_fit=4 training.last_fit=3",
+    ),
+    "patches": ("Patch features", *["pseudo_labels.patch_weight=1"] * 2),
+    "margin": ("Guesses ranked by their margin", *["pseudo_labels.confidence=margin"] * 2),
+    "balance": (
+        "Our balance, which makes `standard`",
+        *["selector.quota=by_class pseudo_labels.hold_shares=true classify_by=vote"] * 2,
+    ),
+}
+for column, dataset in enumerate(("mnist", "svhn")):
+    so_far = f"dataset={dataset} dataset.n_train=10000 dataset.n_test=5000 recipe=paper"
+    for name, (_, *added) in DEPARTURES.items():
+        ROWS[f"{dataset}_departures/{name}"] = so_far = f"{so_far} {added[column]}"
+
 # Each variant has a title, and its overrides.
 ABLATIONS = {
     "augmentation": ("Augmentation", "augmentation=none training.mirror=true"),

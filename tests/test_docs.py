@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 
 from benchmarks.pages.blocks import filled
+from benchmarks.rows import DEPARTURES, ROWS
+from ssl_siamese.config.compose import resolved
+from ssl_siamese.runs.jobs import compose_config
 from tests.spreadsheet import rows_of
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*/*.md")), CHECKOUT / "CHANGELOG.md"]
+BESIDE_THE_METHOD = ["dataset.n_train=null", "dataset.n_test=null", "training.all_labels_fit=null"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -26,6 +30,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings]
+
+
+@pytest.mark.parametrize("dataset", ["mnist", "svhn"])
+def test_the_departures_add_up_to_standard(dataset):
+    last, standard = (
+        resolved(compose_config([*ROWS[row].split(), *BESIDE_THE_METHOD]))
+        for row in (f"{dataset}_departures/{list(DEPARTURES)[-1]}", f"{dataset}/knn")
+    )
+    assert last == standard
 
 
 def test_the_embeddings_are_in_the_tables_order(cli, photos):

@@ -4,7 +4,7 @@ from statistics import mean
 
 from benchmarks.accuracy import TABLE
 from benchmarks.pages.cells import Table, generation, spread
-from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS
+from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS, DEPARTURES
 from benchmarks.tables import read_rows
 from ssl_siamese.runs.reports.paper import TABLES
 
@@ -56,6 +56,14 @@ def study() -> Table:
             yield ["", title, *figures]
 
 
+def departures() -> Table:
+    datasets = ("mnist", "svhn")
+    yield ["With", *(cell for name in datasets for cell in (_setting(name), "TFLOP"))]
+    for name, (title, *_) in DEPARTURES.items():
+        rows = (f"{dataset}_departures/{name}" for dataset in datasets)
+        yield [title, *(cell for row in rows for cell in (error(row), tflop(row)))]
+
+
 def strong() -> Table:
     yield [
         "Data, labels",
@@ -100,6 +108,10 @@ def values(row: str, column: str) -> list[float]:
 
 def error(row: str, column: str = "test_error") -> str:
     return spread(values(row, column))
+
+
+def tflop(row: str) -> str:
+    return f"{mean(values(row, 'tflop')):.1f}" if runs(row) else ""
 
 
 def cost(row: str) -> list[str]:

@@ -1,8 +1,6 @@
 """Error against compute on CIFAR-10: ``strong`` beside FixMatch."""
 
-from statistics import mean
-
-from benchmarks.pages.accuracy import error, runs, values
+from benchmarks.pages.accuracy import error, runs, tflop
 from benchmarks.pages.cells import Table
 
 
@@ -15,5 +13,4 @@ def errors() -> Table:
             f"cifar10/fixmatch{size}",
         ):
             if runs(row):
-                tflop = mean(values(row, "tflop"))
-                yield [f"`{row}`", error(row), str(len(runs(row))), f"{tflop:.0f}"]
+                yield [f"`{row}`", error(row), str(len(runs(row))), tflop(row)]

@@ -2,7 +2,7 @@
 
 from statistics import mean
 
-from benchmarks.pages.accuracy import error, runs, values
+from benchmarks.pages.accuracy import error, runs, tflop, values
 from benchmarks.pages.cells import Table
 from benchmarks.rows import BASELINES, ROWS
 
@@ -26,8 +26,4 @@ def _row(dataset: str, recipe: str) -> str:
 def _cells(row: str) -> list[str]:
     if not runs(row):
         return [error(row), "", ""]
-    return [
-        error(row),
-        f"{mean(values(row, 'tflop')):.1f}",
-        f"{mean(values(row, 'cpu_seconds')) / 60:.1f}",
-    ]
+    return [error(row), tflop(row), f"{mean(values(row, 'cpu_seconds')) / 60:.1f}"]
