@@ -78,6 +78,8 @@ def strong() -> Table:
         quoted = [_papers_best(dataset), BEST_PUBLISHED[dataset]]
         ours = [error(row, "supervised_only_error"), error(row)]
         yield [_setting(dataset), *quoted, *ours, *cost(row)]
+    row = "svhn/strong_all_labels"
+    yield ["SVHN, all labels ‡: the floor at this compute", "", "", "", error(row), *cost(row)]
     row = "digits/strong"
     ours = [error(row, "supervised_only_error"), error(row)]
     yield ["The embedded digits, 50: `make run`", "", "", *ours, *cost(row)]
