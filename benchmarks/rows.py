@@ -48,7 +48,7 @@ DEPARTURES = {
         "training.steps=257",
     ),
     "schedule": (
-        "A cosine schedule, and longer first or last fits",
+        "A cosine schedule, longer first or last fits, and standardized inputs on SVHN",
         "training.schedule=cosine training.learning_rate=3e-3 training.steps=100 "
         "training.last_fit=6",
         "training.schedule=cosine training.later_learning_rate=2e-3 training.standardize=true "

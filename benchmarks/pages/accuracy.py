@@ -79,7 +79,7 @@ def strong() -> Table:
         ours = [error(row, "supervised_only_error"), error(row)]
         yield [_setting(dataset), *quoted, *ours, *cost(row)]
     row = "svhn/strong_all_labels"
-    yield ["SVHN, all labels ‡: the floor at this compute", "", "", "", error(row), *cost(row)]
+    yield ["SVHN, all labels ‡: the floor at as many steps", "", "", "", error(row), *cost(row)]
     row = "digits/strong"
     ours = [error(row, "supervised_only_error"), error(row)]
     yield ["The embedded digits, 50: `make run`", "", "", *ours, *cost(row)]
@@ -116,13 +116,20 @@ def tflop(row: str) -> str:
     return f"{mean(values(row, 'tflop')):.1f}" if runs(row) else ""
 
 
+def minutes(row: str) -> str:
+    """Of the seeds that ran on the processor of the last, since a mean over two says nothing."""
+    if not (found := runs(row)):
+        return ""
+    processor = found[-1]["processor"]
+    seconds = mean(int(run["cpu_seconds"]) for run in found if run["processor"] == processor)
+    return f"{seconds / 60:.1f} ({generation(processor)})"
+
+
 def cost(row: str) -> list[str]:
     if not (found := runs(row)):
         return [""] * len(COST)
-    processor = found[0]["processor"]
-    minutes = mean(int(run["cpu_seconds"]) for run in found if run["processor"] == processor) / 60
-    time = f"{minutes:.1f} ({generation(processor)})"
-    return [str(len(found)), f"{int(found[0]['steps']):,}", time]
+    steps = int(found[0]["steps"])
+    return [str(len(found)), f"{steps:,}", minutes(row)]
 
 
 def _setting(dataset: str) -> str:

@@ -1,8 +1,6 @@
 """Every method at equal FLOPs."""
 
-from statistics import mean
-
-from benchmarks.pages.accuracy import error, runs, tflop, values
+from benchmarks.pages.accuracy import error, minutes, tflop
 from benchmarks.pages.cells import Table
 from benchmarks.rows import BASELINES, ROWS
 
@@ -24,6 +22,4 @@ def _row(dataset: str, recipe: str) -> str:
 
 
 def _cells(row: str) -> list[str]:
-    if not runs(row):
-        return [error(row), "", ""]
-    return [error(row), tflop(row), f"{mean(values(row, 'cpu_seconds')) / 60:.1f}"]
+    return [error(row), tflop(row), minutes(row)]
