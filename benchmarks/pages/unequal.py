@@ -17,7 +17,7 @@ def cases() -> Table:
         for number, (shape, title) in enumerate(SHAPES.items()):
             cells = [_change(_runs(f"/{dataset}/{shape}/{method}")) for method in METHODS]
             yield [f"**{DATASETS[dataset]}**" * (not number), title, *cells]
-    yield ["**All that were run**", "Mean", *(_change(_runs(f"/{method}")) for method in METHODS)]
+    yield ["**All**", "Mean", *(_change(_runs(f"/{method}")) for method in METHODS)]
     yield ["", "Worst change", *(_worst(_runs(f"/{method}")) for method in METHODS)]
 
 
