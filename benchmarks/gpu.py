@@ -23,6 +23,7 @@ from ssl_siamese.datasets import Digits
 from ssl_siamese.images import Augmentation
 
 IMAGES, DEADLINE_SECONDS = 20_000, 570
+GRAPHS = {"ssl-siamese": False, "with `cuda_graph`": True}
 
 Contender = tuple[str, str, Callable[[], tuple[float, float]]]
 
@@ -43,22 +44,23 @@ def write_inputs(count: int) -> None:
     np.savez("features.npz", points=points[0] * points[1], given=given, truth=corpus.truth[rows])
 
 
-def contenders(device: str, graphs: tuple[bool, ...] = (False, True)) -> Iterator[Contender]:
-    """The slowest come last, so that the deadline costs least."""
+def contenders(device: str) -> Iterator[Contender]:
+    """The slow come late, so that the deadline costs least."""
     for batch in (100, 1024):
         yield f"loss_{batch}", "ssl-siamese", partial(loss.ours, batch, device)
         yield f"loss_{batch}", "pytorch-metric-learning", partial(loss.peer, batch, device)
     yield "llgc", "ssl-siamese", partial(llgc.ours, IMAGES, device=device)
     yield "llgc", "scikit-learn, on the CPU", llgc.label_spreading
     yield "step", "bare loop", partial(step.bare, "images.npz", device)
-    for graph in graphs:
-        name = f"ssl-siamese, CUDA graph {'on' if graph else 'off'}"
+    for name, graph in GRAPHS.items():
         yield "step", name, partial(step.lightning, "images.npz", device, graph)
         for recipe in ("standard", "strong"):
             overrides = f"recipe={recipe}", f"device={device}", f"training.cuda_graph={graph}"
             yield recipe, name, partial(runs.standard, "images", *overrides)
     yield "algorithm_1", "ssl-siamese", partial(runs.plain, "images", f"device={device}")
     yield "algorithm_1", "the usual loop", partial(usual_loop.run, "images.npz", device)
+    for name, graph in GRAPHS.items():  # Last, since the profiler may slow what follows it.
+        yield "kernels", name, partial(step.kernels, "images.npz", device, graph)
 
 
 def main() -> int:

@@ -36,6 +36,16 @@ for recipe in BASELINES:
 ROWS["svhn_equal/strong"] = "dataset=svhn recipe=strong budget=0.68 meta_iterations=2"
 ROWS["svhn/strong_all_labels"] = "dataset=svhn recipe=strong dataset.n_labeled=all"
 
+# On a GPU. At full length, `recipe=paper` takes hours even there.
+ON_A_GPU = {
+    "paper": "recipe=paper training.steps=3000 training.cuda_graph=true",
+    "knn": "labeler=knn",
+    "strong": "recipe=strong",
+}
+for dataset in ("mnist", "fashion_mnist", "svhn", "cifar10"):
+    for name, overrides in ON_A_GPU.items():
+        ROWS[f"{dataset}_gpu/{name}"] = f"dataset={dataset} {overrides} device=cuda"
+
 # From `recipe=paper` to `standard`. Each has a title, and what it adds on MNIST and on SVHN. The
 # steps are set for equal FLOPs. On all the images, 25 rounds would spend them on embedding alone.
 DEPARTURES = {

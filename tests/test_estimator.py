@@ -146,7 +146,7 @@ def test_pandas_labels_scores_and_outputs():
 def test_a_subclass_of_spread_takes_the_same_path_with_its_own_call():
     class Swapped(Spread):
         def __call__(self, embeddings, labels):
-            guess = super().__call__(embeddings, labels.numpy())
+            guess = super().__call__(embeddings, labels.cpu().numpy())
             return Guess(1 - guess.labels, guess.confidence, guess.scores.flip(1))
 
     digits = load_digits(n_class=2)

@@ -9,19 +9,21 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback
+from torch.autograd import DeviceType
+from torch.profiler import ProfilerActivity, profile
 
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import shipped_settings
 from ssl_siamese.datasets import Arrays
 from ssl_siamese.hardware import keep_freed_memory, pick_device
 from ssl_siamese.runs.folder import RunFolder
-from ssl_siamese.runs.tensorboard import TensorBoardLog
+from ssl_siamese.runs.training import TensorBoardLog
 from ssl_siamese.selftrain.module import STEPS_A_READING
 from ssl_siamese.selftrain.pipeline import TrainingPipeline
 from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.settings import Training
 
-STEPS, WARM_UP = 1000, 25
+STEPS, WARM_UP, PROFILED = 1000, 25, 100
 
 
 class _Stopwatch(Callback):
@@ -49,13 +51,30 @@ class _Stopwatch(Callback):
         return seconds, torch.stack(self.losses).mean().item()
 
 
+class _Profiler(Callback):
+    """Watches the GPU for some steps after the first few."""
+
+    def __init__(self) -> None:
+        self.profile = profile(activities=[ProfilerActivity.CUDA])
+
+    def on_train_batch_start(self, trainer: Any, module: Any, batch: Any, step: int) -> None:
+        if step in (WARM_UP, WARM_UP + PROFILED):
+            torch.cuda.synchronize()
+            self.profile.start() if step == WARM_UP else self.profile.stop()
+
+
 def lightning(
     file: str = "60000.npz", device: str = "cpu", graph: bool = False
 ) -> tuple[float, float]:
-    stopwatch = _Stopwatch()
-    options = TrainerOptions(loggers=[TensorBoardLog(RunFolder(Path()))], callbacks=[stopwatch])
-    replace(_pipeline(file, device, graph), options=options).train()
+    _train(file, device, graph, stopwatch := _Stopwatch())
     return stopwatch.result()
+
+
+def kernels(file: str, device: str, graph: bool) -> tuple[float, float]:
+    """Return the seconds that the GPU works in a step, and the kernels and copies that it runs."""
+    _train(file, device, graph, profiler := _Profiler())
+    work = [event for event in profiler.profile.events() if event.device_type == DeviceType.CUDA]
+    return sum(event.device_time for event in work) / 1e6 / PROFILED, len(work) / PROFILED
 
 
 def bare(file: str = "60000.npz", device: str = "cpu") -> tuple[float, float]:
@@ -69,6 +88,11 @@ def bare(file: str = "60000.npz", device: str = "cpu") -> tuple[float, float]:
         optimizer.step()
         stopwatch.note(loss)
     return stopwatch.result()
+
+
+def _train(file: str, device: str, graph: bool, watcher: Callback) -> None:
+    options = TrainerOptions(loggers=[TensorBoardLog(RunFolder(Path()))], callbacks=[watcher])
+    replace(_pipeline(file, device, graph), options=options).train()
 
 
 def _pipeline(file: str, device: str, graph: bool = False) -> TrainingPipeline:

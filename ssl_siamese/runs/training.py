@@ -30,7 +30,7 @@ def lead(
     """Return the outcome, and the embeddings that the report's images had before it."""
     drawn, rows = snapshot_rows(pipeline.corpus)
     before, options = pipeline.assemble()[0].embedder.embed(drawn.inputs, rows), pipeline.options
-    tensorboard = _TensorBoardLog(folder)
+    tensorboard = TensorBoardLog(folder)
     loggers, callbacks = [*filter(None, [logger]), tensorboard], [*options.callbacks, *callbacks]
     options = replace(options, processes=processes, loggers=loggers, callbacks=callbacks)
     with closing(tensorboard.experiment):
@@ -46,7 +46,7 @@ def follow(
     replace(pipeline, options=options).train(Saving(state, save_seconds))
 
 
-class _TensorBoardLog(TensorBoardLogger):
+class TensorBoardLog(TensorBoardLogger):
     """One continuous run, straight in the run's folder, over all fits and all attempts."""
 
     def __init__(self, folder: RunFolder) -> None:

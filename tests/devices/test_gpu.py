@@ -1,10 +1,15 @@
+from pathlib import Path
+
 import pytest
 import torch
+from lightning.pytorch import Callback
+from lightning.pytorch.loggers import CSVLogger
 
 from ssl_siamese import LLGC, NearestNeighbor
+from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import options_of, shipped_settings
-from ssl_siamese.images import Augmentation
-from ssl_siamese.selftrain.pipeline import TrainingPipeline
+from ssl_siamese.selftrain.pipeline import Saving, TrainingPipeline
+from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.settings import Training
 
 pytestmark = [
@@ -24,6 +29,7 @@ def test_labelers_agree_with_the_cpu(labeler):
     torch.testing.assert_close(guess.confidence.cpu(), expected, atol=5e-3, rtol=0)
 
 
+@pytest.mark.filterwarnings("error:The AccumulateGrad")
 def test_a_replayed_graph_trains_as_plain_steps_do(corpus, recipe):
     losses = []
     for graphed in (False, True):
@@ -32,21 +38,48 @@ def test_a_replayed_graph_trains_as_plain_steps_do(corpus, recipe):
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
 
 
-def test_a_step_never_waits_for_the_device(corpus, recipe):
-    module, data, _ = TrainingPipeline(corpus, recipe(), 0, GPU).assemble()
-    images, labels = data.inputs[:40].to(GPU), torch.arange(40, device=GPU) % 4
-    torch.cuda.set_sync_debug_mode("error")
+@pytest.mark.parametrize(
+    "name", sorted({*options_of("recipe")} - {"transfer", "adapt", "fine_tune"})
+)
+def test_no_step_of_a_fit_waits_for_the_device(corpus, name):
+    class Watch(Callback):
+        def on_train_batch_start(self, trainer, module, batch, batch_idx):
+            torch.cuda.set_sync_debug_mode("error" if 0 < batch_idx < 29 else "default")
+
+    settings = shipped_settings({"recipe": name}) | {"meta_iterations": 0}
+    settings["training"] |= {"steps": 30, "epochs": None, "batch_size": 20}
+    options = TrainerOptions({}, [CSVLogger("logs")], [Watch()])
     try:
-        loss, _ = module.objective(Augmentation(shift=0.1, cutout=0.2)(images), labels)
-        loss.backward()
+        outcome = TrainingPipeline(corpus, build_recipe(settings), 0, GPU, options).train()
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
+    assert outcome.history[0]["steps"] == 30
+
+
+def test_a_stopped_run_continues_exactly(corpus, recipe):
+    class Stop(Callback):
+        def on_train_batch_start(self, trainer, module, batch, batch_idx):
+            if (trainer.current_epoch, batch_idx) == (1, 27):
+                raise KeyboardInterrupt
+
+    def losses(saving=None, *callbacks):
+        method = recipe(training=Training(steps=30), meta_iterations=1)
+        options = TrainerOptions({"deterministic": True}, callbacks=callbacks)
+        history = TrainingPipeline(corpus, method, 0, GPU, options).train(saving).history
+        return [entry["loss"] for entry in history]
+
+    saving = Saving(Path("state.pt"), 0)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            losses(saving, Stop())
+        assert losses(saving) == losses()
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 @pytest.mark.parametrize("name", options_of("recipe"))
 def test_every_recipe_runs_with_a_replayed_graph(cli, quick, backbone, name):
-    more = [f"backbone={backbone}"] * (name in ("transfer", "fine_tune"))
+    more = [f"backbone={backbone}"] * bool(shipped_settings({"recipe": name})["backbone"])
     more += ["meta_iterations=0"] * (shipped_settings({"recipe": name})["meta_iterations"] == 0)
     graph = ["device=cuda", "training.cuda_graph=true"]
     status, _, errors = cli("train", *quick, f"recipe={name}", *more, *graph)

@@ -253,7 +253,8 @@ def test_a_losss_weights_an_optimizer_and_accumulated_gradients_continue_exactly
         train(corpus, own, callbacks=[StopAt(1, 53)], saving=saving, **arguments)
     state = torch.load("state.pt", weights_only=True)
     assert (state["step"], state["global_step"]) == (50, 28 + 25)
-    assert not torch.equal(state["weights"]["loss.proxies"], own.loss.proxies)
+    ((name, first),) = own.loss.named_parameters()
+    assert not torch.equal(state["weights"][f"loss.{name}"], first)
     assert_same(train(corpus, own, saving=saving, **arguments), train(corpus, own, **arguments))
 
 

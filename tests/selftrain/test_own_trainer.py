@@ -58,7 +58,8 @@ def test_test_predict_and_a_checkpoint_give_the_callbacks_model(corpus):
         (fresh, TripletModule(new_network()), last),
     ]:
         assert runner.test(module, loader, checkpoint) == [{"error/test": pytest.approx(error)}]
-        torch.testing.assert_close(torch.cat(runner.predict(module, loader)), expected)
+        predicted = torch.cat(runner.predict(module, loader))
+        torch.testing.assert_close(predicted.float(), expected.float())
     assert len(torch.cat(fresh.predict(module, DataLoader(images[:, 0], batch_size=7)))) == 60
     with pytest.raises(InputError, match="class '11'"):
         fresh.test(module, DataLoader([(images[0], 11)]))

@@ -86,6 +86,8 @@ class Objective(nn.Module):
     def captured(self, batch: tuple[Tensor, ...]) -> Callable[..., Any]:
         """Return a CUDA graph of the forward and backward pass."""
         state = copy.deepcopy(self.state_dict())
+        # A capture has a stream of its own, and torch would warn each user of that.
+        torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         # Capturing replaces the forward of the module that it is given, so it gets a stand-in.
         with torch.cuda.device(batch[0].device):
             graphed: Any = torch.cuda.make_graphed_callables(
