@@ -4,7 +4,7 @@ from statistics import mean
 
 from benchmarks.accuracy import TABLE
 from benchmarks.pages.cells import Table, generation, spread
-from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS, DEPARTURES
+from benchmarks.rows import ABLATIONS, CIFAR10_ABLATIONS, DEPARTURES, ON_A_GPU
 from benchmarks.tables import read_rows
 from ssl_siamese.runs.reports.paper import TABLES
 
@@ -85,6 +85,14 @@ def strong() -> Table:
     yield ["The embedded digits, 50: `make run`", "", "", *ours, *cost(row)]
 
 
+def on_a_gpu() -> Table:
+    titles = ["`paper`, cut short", "`standard`", "`strong`"]
+    yield ["Data, labels", "The paper, 1-NN", *titles]
+    for dataset in DATASETS:
+        ours = (error(f"{dataset}_gpu/{name}") for name in ON_A_GPU)
+        yield [_setting(dataset), _quoted(TABLES[dataset].knn), *ours]
+
+
 def ablation() -> Table:
     return _ablation("ablation/none", "ablation", ABLATIONS)
 
@@ -117,8 +125,8 @@ def tflop(row: str) -> str:
 
 
 def minutes(row: str) -> str:
-    """Of the seeds that ran on the processor of the last, since a mean over two says nothing."""
-    if not (found := runs(row)):
+    """Of the seeds that ran on the last one's CPU, since a mean over two kinds says nothing."""
+    if not (found := [run for run in runs(row) if not run["processor"].startswith("NVIDIA")]):
         return ""
     processor = found[-1]["processor"]
     seconds = mean(int(run["cpu_seconds"]) for run in found if run["processor"] == processor)
