@@ -272,7 +272,7 @@ class Project:
 
     def _go_on_with(self, corpus: Corpus) -> Live:
         unasked = [name for name, entry in self.given.entries.items() if entry.split]
-        self.live = Live(corpus, self.recipe, unasked=unasked)
+        self.live = Live(corpus, self.recipe, self.device, unasked=unasked)
         return self.live
 
     def _loaded(self) -> Live:
@@ -300,7 +300,7 @@ class Project:
         groups = torch.cat([live.corpus.groups, len(live.row_of) + torch.arange(len(others))])
         corpus = replace(live.corpus, train=live.corpus.train.joined(others))
         corpus = replace(corpus, copies=corpus.copies and replace(corpus.copies, near=groups))
-        wide = Live(corpus, self.recipe)
+        wide = Live(corpus, self.recipe, self.device)
         corpus = wide.labeled({n: e._replace(split="") for n, e in self.given.entries.items()})
         rows = tables.audit_rows(corpus, wide.transducer.audit(corpus), self.given)
         return [row for row in rows if row["file"] not in live.row_of]

@@ -8,6 +8,7 @@ import torch
 from benchmarks.folders.sets import Encoder, Images, Rows, ends, percent, recipe
 from ssl_siamese.folder.entries import Entry
 from ssl_siamese.transduce.live import Findings, Live
+from ssl_siamese.transduce.transducer import CPU
 
 COUNTS, ESTIMATED = (20, 40, 60, 80, 100), (60, 100)
 
@@ -18,7 +19,7 @@ def choosing(images: Images, encode: Encoder, seed: int) -> Rows:
     rows = torch.from_numpy(
         np.sort(chance.permutation(len(images.files))[: len(images.files) * 9 // 10])
     )
-    live = Live(replace(whole, train=whole.train.take(rows)), recipe(), seed)
+    live = Live(replace(whole, train=whole.train.take(rows)), recipe(), CPU, seed)
     truth = images.labels[rows]
     order, ids = chance.permutation(len(truth)), live.corpus.train.ids
     for way in ("suggest", "random"):

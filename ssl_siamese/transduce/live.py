@@ -98,10 +98,15 @@ class Live:
     """Does once all that depends on ``corpus``'s features alone. It never asks for ``unasked``."""
 
     def __init__(
-        self, corpus: Corpus, recipe: Transduction, seed: int = 0, unasked: Collection[str] = ()
+        self,
+        corpus: Corpus,
+        recipe: Transduction,
+        device: torch.device,
+        seed: int = 0,
+        unasked: Collection[str] = (),
     ) -> None:
         corpus, self.sketches = corpus.without_sketches()
-        self.corpus, self.seed, self.transducer = corpus, seed, Transducer(corpus, recipe)
+        self.corpus, self.seed, self.transducer = corpus, seed, Transducer(corpus, recipe, device)
         self.row_of = {name: row for row, name in enumerate(corpus.train.ids)}
         self.unasked = [self.row_of[name] for name in unasked if name in self.row_of]
         self.held_out: HeldOut | None = None

@@ -12,7 +12,7 @@ from lightning.pytorch import Callback
 from lightning.pytorch.loggers import CSVLogger
 from sklearn.datasets import load_digits
 
-from ssl_siamese import SiameseClassifier, hardware
+from ssl_siamese import Project, SiameseClassifier, hardware
 from ssl_siamese.config.build import build_recipe
 from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.errors import InputError
@@ -23,6 +23,7 @@ from ssl_siamese.selftrain.pipeline import TrainingPipeline
 from ssl_siamese.selftrain.steps.objective import Objective
 from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.settings import Training
+from ssl_siamese.transduce.projection import Projection
 
 pytestmark = pytest.mark.slow
 
@@ -191,3 +192,16 @@ def test_a_model_moves_in_place(second_device, corpus, recipe):
     with second_device("cuda"):
         model.to("cuda")
         assert model.references.is_cuda and model.predict(corpus.test.inputs) == expected
+
+
+@pytest.mark.parametrize("colours", ["r", "rg"])
+def test_a_project_guesses_where_train_does(second_device, photos, backbone, colours):
+    folder = photos(*(f"{colour}{number}.png" for colour in "rg" for number in range(10)))
+    with second_device("cuda"):
+        project = Project(folder, backbone=backbone)
+        project.add({f"{colour}{n}.png": colour for colour in colours for n in range(4)})
+        assert len(project.guesses()) == 20 and len(project.suggest(5)) == 5
+        assert project.live.transducer.inputs.is_cuda
+        assert project.explain("r7.png", project.latest)
+        assert len(Projection.of(project.live.transducer.looks()).places) == 20
+        assert len(colours) == 1 or len(project.audit()) == 8
