@@ -36,7 +36,7 @@ for recipe in BASELINES:
 ROWS["svhn_equal/strong"] = "dataset=svhn recipe=strong budget=0.68 meta_iterations=2"
 ROWS["svhn/strong_all_labels"] = "dataset=svhn recipe=strong dataset.n_labeled=all"
 
-# On a GPU. At full length, `recipe=paper` takes hours even there.
+# On a GPU. At full length, `recipe=paper` would take an hour or more even there.
 ON_A_GPU = {
     "paper": "recipe=paper training.steps=3000 training.cuda_graph=true",
     "knn": "labeler=knn",

@@ -45,7 +45,8 @@ def test_a_large_folders_graph_lags_but_not_its_results(project, monkeypatch):
     for count in (9, 2):
         project.add({file: file[0] for file in project.suggest(count)})
         project.guesses()
-    assert project.live.transducer.learned.lag(project.latest.corpus.train.answers) == 2
+    learned = project.live.transducer.learned
+    assert learned.lag(project.latest.corpus.train.answers.to(learned.answers)) == 2
     estimate = project.estimate()
     project.finish("run")
     assert json.loads(Path("run/result.json").read_text())["cross_validation"] == estimate

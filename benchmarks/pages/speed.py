@@ -1,9 +1,20 @@
-"""The table from results/speed.csv."""
+"""The tables from results/speed.csv and results/gpu.csv."""
 
 from benchmarks.pages.cells import Table, generation
 from benchmarks.processes import RESULTS
 from benchmarks.speed.cases import CASES
 from benchmarks.tables import read_rows
+
+GPU_CASES = {
+    "loss_100": "The loss and its gradient, batch 100",
+    "loss_1024": "The same, batch 1024",
+    "llgc": "LLGC on 20,000 points",
+    "step": "A training step of the small network",
+    "kernels": "The GPU's own work in that step",
+    "standard": "A whole run of `standard`",
+    "strong": "A whole run of `strong`",
+    "algorithm_1": "A whole run of the paper's Algorithm 1",
+}
 
 
 def cases() -> Table:
@@ -13,13 +24,25 @@ def cases() -> Table:
         title = f"`{name}`: {case.title}"
         rows = [row for row in measured if row["case"] == name]
         for number, row in enumerate(rows):
-            seconds = float(row["seconds"])
-            time = f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.4g} s"
             ratio = f"**{row['ratio']}**" if number else ""
             yield [
                 f"{title} ({generation(row['processor'])})" * (not number),
                 row["contender"],
-                time,
+                _time(row),
                 ratio,
                 row["peak_gb"],
             ]
+
+
+def gpu() -> Table:
+    yield ["Case", "Contender", "Time"]
+    measured = read_rows(RESULTS / "gpu.csv")
+    for name, title in GPU_CASES.items():
+        rows = [row for row in measured if row["case"] == name]
+        for number, row in enumerate(sorted(rows, key=lambda r: r["contender"] != "ssl-siamese")):
+            yield [title * (not number), row["contender"], _time(row)]
+
+
+def _time(row: dict[str, str]) -> str:
+    seconds = float(row["seconds"])
+    return f"{1000 * seconds:.3g} ms" if seconds < 1 else f"{seconds:.4g} s"
