@@ -13,6 +13,7 @@ from benchmarks.rows import ROWS
 from benchmarks.tables import keep_rows
 from ssl_siamese.hardware import pick_device
 from ssl_siamese.io.storage import read_json
+from ssl_siamese.runs.folder import RunFolder
 
 TABLE = RESULTS / "accuracy.csv"
 METER = "callbacks.meter._target_=benchmarks.compute.Meter"
@@ -22,7 +23,7 @@ def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, obj
     overrides = [*ROWS[row].split(), f"seed={seed}", f"hydra.run.dir={folder}", *more]
     cost = run_python(CHECKOUT / "train.py", *overrides, METER)
     result = read_json(folder / "result.json")
-    device = pick_device(read_json(folder / "job.json")["settings"]["device"])
+    device = pick_device(RunFolder(folder).read_job().settings["device"])
     supervised = result["supervised_only_error"]  # FixMatch has none.
     return {
         "row": row,
@@ -32,9 +33,8 @@ def measure(row: str, seed: int, folder: Path, more: list[str]) -> dict[str, obj
         "steps": sum(entry["steps"] for entry in result["history"]),
         "cpu_seconds": round(cost.cpu_seconds),
         "threads": os.environ.get("OMP_NUM_THREADS", os.cpu_count()),
-        "processor": torch.cuda.get_device_name(device)
-        if device.type == "cuda"
-        else processor_name(),
+        "processor": processor_name(),
+        "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else "",
         "peak_gb": round(cost.peak_gb, 2),
         "errors": " ".join(f"{entry['test_error']:.2f}" for entry in result["history"]),
         **read_json(folder / compute.FILE),

@@ -126,7 +126,7 @@ def tflop(row: str) -> str:
 
 def minutes(row: str) -> str:
     """Of the seeds that ran on the last one's CPU, since a mean over two kinds says nothing."""
-    if not (found := [run for run in runs(row) if not run["processor"].startswith("NVIDIA")]):
+    if not (found := [run for run in runs(row) if not run["gpu"]]):
         return ""
     processor = found[-1]["processor"]
     seconds = mean(int(run["cpu_seconds"]) for run in found if run["processor"] == processor)
