@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from ssl_siamese.config.compose import options_of, shipped_settings
 from ssl_siamese.selftrain.pipeline import Saving, TrainingPipeline
 from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.settings import Training
+from tests.stopping import StopAt
 
 pytestmark = [
     pytest.mark.slow,
@@ -53,15 +55,10 @@ def test_no_step_of_a_fit_waits_for_the_device(corpus, name):
         outcome = TrainingPipeline(corpus, build_recipe(settings), 0, GPU, options).train()
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert outcome.history[0]["steps"] == 30
+    assert outcome.history[0]["steps"] == 30 and math.isfinite(outcome.history[0]["loss"])
 
 
 def test_a_stopped_run_continues_exactly(corpus, recipe):
-    class Stop(Callback):
-        def on_train_batch_start(self, trainer, module, batch, batch_idx):
-            if (trainer.current_epoch, batch_idx) == (1, 27):
-                raise KeyboardInterrupt
-
     def losses(saving=None, *callbacks):
         method = recipe(training=Training(steps=30), meta_iterations=1)
         options = TrainerOptions({"deterministic": True}, callbacks=callbacks)
@@ -71,7 +68,7 @@ def test_a_stopped_run_continues_exactly(corpus, recipe):
     saving = Saving(Path("state.pt"), 0)
     try:
         with pytest.raises(KeyboardInterrupt):
-            losses(saving, Stop())
+            losses(saving, StopAt(1, 27))
         assert losses(saving) == losses()
     finally:
         torch.use_deterministic_algorithms(False)

@@ -1,4 +1,3 @@
-import os
 import signal
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,7 @@ from ssl_siamese.labeling.balance import local_means
 from ssl_siamese.selftrain.pipeline import Saving, TrainingPipeline
 from ssl_siamese.selftrain.trainer import TrainerOptions
 from ssl_siamese.settings import PseudoLabels, Training
+from tests.stopping import StopAt
 
 CPU = torch.device("cpu")
 
@@ -195,15 +195,6 @@ def test_a_wild_learning_rate_stops_before_pseudo_labeling(corpus, recipe, rate)
 
     with pytest.raises(TrainingError, match=r"(collapsed|NaN).*learning_rate"):
         train(corpus, recipe(labeler=labeler, training=Training(steps=25, learning_rate=rate)))
-
-
-class StopAt(Callback):
-    def __init__(self, fit, step):
-        self.moment = (fit, step)
-
-    def on_train_batch_end(self, trainer, module, outputs, batch, batch_idx):
-        if (trainer.current_epoch, module.data.fit.first_step + batch_idx + 1) == self.moment:
-            os.kill(os.getpid(), signal.SIGINT)
 
 
 @pytest.mark.parametrize("new_weights", [False, True])

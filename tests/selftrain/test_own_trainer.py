@@ -20,7 +20,7 @@ def fit(corpus, checkpoint=None):
     data = SplitDataModule(corpus.train.inputs.numpy(), names, steps=5)
     module = TripletModule(nn.Sequential(nn.Flatten(), nn.Linear(64, 8)), schedule="cosine")
     labeling, keeping = PseudoLabelCallback(), ModelCheckpoint("kept", "{epoch}", save_top_k=-1)
-    trainer = Trainer(max_epochs=4, devices=1, callbacks=[labeling, keeping], logger=False)
+    trainer = Trainer(max_epochs=4, accelerator="cpu", callbacks=[labeling, keeping], logger=False)
     trainer.fit(module, data, ckpt_path=checkpoint)
     return labeling, trainer
 
@@ -50,7 +50,7 @@ def test_test_predict_and_a_checkpoint_give_the_callbacks_model(corpus):
     expected = torch.from_numpy(labeling.classifier.predict_proba(images))
     error = 100 * (expected.argmax(dim=1) != labels)[20:].double().mean().item()
     loader, last = DataLoader(TensorDataset(images, labels), batch_size=16), "kept/epoch=3.ckpt"
-    fresh = Trainer(devices=1, logger=False)
+    fresh = Trainer(accelerator="cpu", logger=False)
     for runner, module, checkpoint in [
         (trainer, trainer.lightning_module, None),
         (trainer, trainer.lightning_module, last),
@@ -58,8 +58,7 @@ def test_test_predict_and_a_checkpoint_give_the_callbacks_model(corpus):
         (fresh, TripletModule(new_network()), last),
     ]:
         assert runner.test(module, loader, checkpoint) == [{"error/test": pytest.approx(error)}]
-        predicted = torch.cat(runner.predict(module, loader))
-        torch.testing.assert_close(predicted.float(), expected.float())
+        torch.testing.assert_close(torch.cat(runner.predict(module, loader)), expected)
     assert len(torch.cat(fresh.predict(module, DataLoader(images[:, 0], batch_size=7)))) == 60
     with pytest.raises(InputError, match="class '11'"):
         fresh.test(module, DataLoader([(images[0], 11)]))
